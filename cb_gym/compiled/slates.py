@@ -1,9 +1,10 @@
 """Slates as a reduction: one draw for each slot, among the arms that the slots above have left.
 
 As in Kale, Reyzin and Schapire (2010) and Qin, Chen and Zhu (2014), one learner serves all slots,
-and each slot that is seen is a round to it.
+and each slot that is seen is a round to it. `PositionBias` says which those are.
 """
 
+import copy
 from abc import abstractmethod
 from typing import Any
 
@@ -13,8 +14,11 @@ from ..core.agent import Decision
 from ..core.errors import InputError
 from .draws import sample, uniform
 from .keeper import Keeper
+from .position_bias import PositionBias
 from .rankings import marginals
 from .reduction import Reduction
+
+_WORTH_REHEARSING = 100
 
 
 class SlotBySlot(Reduction):
@@ -84,6 +88,7 @@ class RepeatedDraws(SlotBySlot):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self._draws = 0
+        self._bias: PositionBias | None = None
 
     def conditionals(self, agent: Any, contexts: Any, free: np.ndarray, slot: int) -> np.ndarray:
         return agent._floored_many(contexts, free)
@@ -101,8 +106,14 @@ class RepeatedDraws(SlotBySlot):
         ]
         for each in rounds:  # So that a bad row leaves nothing half learned.
             self._checked(agent, *each)
+        rehearses = len(rounds) >= _WORTH_REHEARSING and self._bias_of(agent) is not None
+        if rehearses:  # So that the first slates are learned with the bias that all of them show.
+            understudy = copy.deepcopy(agent)
+            for each in rounds:
+                understudy.rounds_played += understudy._reduction._learn(understudy, *each)
+            self._bias = understudy._reduction._bias
         for each in rounds:
-            agent.rounds_played += self._learn(agent, *each)
+            agent.rounds_played += self._learn(agent, *each, estimate=not rehearses)
             self._draws += self.size
 
     def take_back(self, agent: Any) -> None:
@@ -115,6 +126,10 @@ class RepeatedDraws(SlotBySlot):
 
     def keep(self, keeper: Keeper) -> None:
         self._draws = keeper.number("draws", self._draws, most=2**62)
+        if keeper.loading and "bias" in keeper.values:
+            self._bias = PositionBias(self.size, len(keeper.values["bias"]["usual"]))
+        if self._bias is not None:
+            keeper.part("bias", self._bias)
 
     def _draw(self, agent: Any, context: np.ndarray, free: np.ndarray) -> Decision:
         inputs, arms, chances, memos = agent.kernel_inputs(context[None]), [], [], []
@@ -133,32 +148,52 @@ class RepeatedDraws(SlotBySlot):
     ) -> np.ndarray:
         return agent._best_arms(contexts, free, ties)
 
-    def _learn(self, agent: Any, decision: Decision, losses: Any) -> int:
+    def _bias_of(self, agent: Any) -> PositionBias | None:
+        """None for one slot, and for a cascade, which tells what was seen."""
+        if self._bias is None and self.size > 1 and not agent._actions.slate.cascade:
+            self._bias = PositionBias(self.size, agent._actions.n_identities)
+        return self._bias
+
+    def _learn(self, agent: Any, decision: Decision, losses: Any, estimate: bool = True) -> int:
         """Return how many slots were seen."""
         slots = self._checked(agent, decision, losses)
-        for one, loss in slots:
+        if slots and (bias := self._bias_of(agent)) is not None:
+            context, allowed = agent._checked_round(decision.context, self._free(agent, decision))
+            if (scaled := agent.scaled_losses(context[None])) is not None:
+                known = np.full(self.size, np.nan)
+                known[[*slots]] = [loss for _, loss in slots.values()]
+                identities, arms = agent._actions.identities(context), np.asarray(decision.action)
+                predicted = agent._scale.unscaled(scaled[0])
+                examined = bias.examined(identities, predicted, allowed, arms, known, estimate)
+                slots = {slot: each for slot, each in slots.items() if examined[slot]}
+        for one, loss in slots.values():
             agent._update(one, one.action, loss)
         return len(slots)
 
-    def _checked(self, agent: Any, decision: Decision, given: Any) -> list[tuple[Decision, float]]:
-        """Each slot that was seen, as a round of its own with its loss."""
+    def _free(self, agent: Any, decision: Decision) -> np.ndarray:
+        free = np.full(agent._actions.count, decision.mask is None)
+        if decision.mask is not None:  # An agent of candidates may have widened since.
+            free[: len(decision.mask)] = decision.mask
+        return free
+
+    def _checked(
+        self, agent: Any, decision: Decision, given: Any
+    ) -> dict[int, tuple[Decision, float]]:
+        """Each slot that may have been seen, as a round of its own with its loss."""
         arms = agent._actions.checked(decision.action).tolist()
         chances = agent._actions.checked_probability(decision.probability)
         losses = self._checked_losses(agent, given)
-        free = np.ones(agent._actions.count, np.bool_)
-        if decision.mask is not None:  # An agent of candidates may have widened since.
-            free &= False
-            free[: len(decision.mask)] = decision.mask
+        free = self._free(agent, decision)
         is_own = type(decision.memo) is list and len(decision.memo) == self.size
         memos = decision.memo if is_own else [None] * self.size
-        slots, reached = [], agent._actions.seen(losses).tolist()
+        slots, reached = {}, agent._actions.seen(losses).tolist()
         for slot, (arm, loss) in enumerate(zip(arms, losses.tolist(), strict=True)):
             if not free[arm]:
                 raise InputError(f"The slate {arms} repeats arm {arm}, or its mask forbids it.")
             if reached[slot] and loss == loss:
                 agent.spec.check_loss(loss)
                 one = Decision(arm, chances[slot], decision.context, free.copy(), memos[slot])
-                slots.append((one, loss))
+                slots[slot] = one, loss
             free[arm] = False
         return slots
 

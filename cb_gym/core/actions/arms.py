@@ -129,6 +129,15 @@ class Arms:
         """The checked masks, or None, of one context or several, less arms that are not there."""
         return masks
 
+    @property
+    def n_identities(self) -> int | None:
+        """How many different arms there can ever be, if that is known."""
+        return self.count
+
+    def identities(self, context: Any) -> np.ndarray:
+        """For each arm of a round, a number that it keeps from round to round."""
+        return np.arange(self.count)
+
     def mask(self, mask: Any) -> Any:
         """One round's, checked."""
         return checked_mask(mask, self.count)
@@ -191,6 +200,13 @@ class Offered(Arms):
         if not allowed.any(axis=-1).all():
             raise InputError("The mask allows none of the round's candidates.")
         return allowed
+
+    @property
+    def n_identities(self) -> None:
+        return None
+
+    def identities(self, context: Any) -> np.ndarray:
+        return ids_in(context)
 
     def label(self, decision: Decision) -> Decision:
         own = ids_in(decision.context[decision.action]).item()

@@ -127,6 +127,13 @@ class Slates(Composite):
     def within(self, contexts: Any, masks: Any) -> Any:
         return self.one.within(contexts, masks)
 
+    @property
+    def n_identities(self) -> int | None:
+        return self.one.n_identities
+
+    def identities(self, context: Any) -> np.ndarray:
+        return self.one.identities(context)
+
     def check_rounds(self, losses: Any, masks: np.ndarray | None, first_round: int) -> None:
         self.check_clicks(losses)
         if masks is not None:

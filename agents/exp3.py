@@ -19,6 +19,7 @@ class EXP3(WeightsAgent):
 
     Args:
         eta: by default √(2 ln K/(KT)); with no horizon, the round's number stands in for T.
+            One that you give multiplies the losses in their own units.
 
     >>> import gymnasium as gym
     >>> agent = EXP3(eta=0.5)

@@ -51,6 +51,7 @@ class EXP3Policies(WeightsAgent):
         policies: a class that can be listed, or a list of experts as for `EXP4`. By default the
             published class, else stumps. Its weights do not factor over cells.
         eta: by default √(2 ln|F|/(|F|T)); with no horizon, the round's number stands in for T.
+            One that you give multiplies the losses in their own units.
 
     >>> import gymnasium as gym
     >>> agent = EXP3Policies(policies=[lambda x: 0, lambda x: 0, lambda x: 0, lambda x: 1])

@@ -46,6 +46,7 @@ class EXP4(FactoringAgent):
         policies: a class, or a list of functions, fitted classifiers and trained agents. By default
             the published class; else on a table, cells and stumps together; else stumps.
         eta: by default √(2 ln|F|/(KT)); with no horizon, the round's number stands in for T.
+            One that you give multiplies the losses in their own units.
 
     >>> import gymnasium as gym
     >>> agent = EXP4(policies=[lambda x: 0, lambda x: 0, lambda x: 1, lambda x: 3], eta=0.1)

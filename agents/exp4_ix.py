@@ -37,6 +37,7 @@ class EXP4IX(FactoringAgent):
     Args:
         policies: as for `EXP4`.
         eta: by default √(2 ln|F|/(KT)); with no horizon, the round's number stands in for T.
+            One that you give multiplies the losses in their own units.
         gamma: by default η/2.
 
     >>> import gymnasium as gym

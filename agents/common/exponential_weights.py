@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import CompiledAgent, generic, implements, keeps, kernel, number
+from cb_gym.compiled import CompiledAgent, Keeper, generic, implements, keeps, kernel, number
 from cb_gym.policies import Policies, PolicyClass, check_listable, checked_advice, resolve_policies
 
 from .distributions import count_allowed
@@ -35,6 +35,31 @@ class WeightsAgent(CompiledAgent):
     needs_bound = True
     policy_class: PolicyClass
 
+    def keep(self, keeper: Keeper) -> None:
+        if keeper.loading and self._has_rate_per_loss:
+            self._scale.keep_in(keeper)  # The state's η depends on it.
+        keeper.migrate(self._to_rate_per_loss)
+        if keeper.loading and self._has_rate_per_loss:
+            self.kernel_state = self.start_state()
+        super().keep(keeper)
+
+    def _to_rate_per_loss(self, values: dict[str, Any]) -> None:
+        """In version 1, a given η applied to the scaled losses."""
+        if self._has_rate_per_loss:
+            self.eta: Any = self.eta / self._scale.width
+
+    @property
+    def _has_rate_per_loss(self) -> bool:
+        """Whether the user gave η, which then applies to the losses in their own units."""
+        return getattr(self, "eta", None) is not None and not self.trust_range
+
+    def _settle_range(self) -> None:
+        super()._settle_range()
+        if self._has_rate_per_loss and not self._scale.fixed:
+            self._scale.outliers = None
+            self._scale.widen(0.0)  # The lecture's range, until a loss lies outside it.
+            self._scale.widen(1.0)
+
     def _list(self, policies: Policies | None) -> PolicyClass:
         self.policy_class = resolve_policies(policies, self.spec)
         check_listable(self.policy_class)
@@ -54,8 +79,9 @@ class WeightsAgent(CompiledAgent):
 
     def _rate(self, eta: float | None, eta_squared_times_rounds: float) -> tuple[float, bool]:
         """A state's `eta` and `anytime`."""
-        tuned = math.sqrt(eta_squared_times_rounds / (self.horizon or 1))
-        return (tuned, self.horizon is None) if eta is None else (eta, False)
+        if eta is None:
+            return math.sqrt(eta_squared_times_rounds / (self.horizon or 1)), self.horizon is None
+        return eta * (self._scale.width if self._has_rate_per_loss else 1), False
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return checked_advice(self.policy_class, contexts, self.spec.n_arms, distributions=True)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cb_gym import InputError, Spec
-from cb_gym.compiled import implements, keeps, kernel, positive, simd, whole_number
+from cb_gym.compiled import Keeper, implements, kernel, positive, simd, whole_number
 
 from .model import Model, fit, predict
+from .noise import add_dispersion, start_dispersion, worth
 
 _MOST_WAVES = 256
 
 
-@keeps("weights", "squares", "sizes")
 class WavesState(NamedTuple):
     weights: np.ndarray  # (d + 1, waves). The last row is the intercept's.
     squares: np.ndarray  # Each weight's sum of squared gradients.
@@ -22,6 +22,11 @@ class WavesState(NamedTuple):
     heights: np.ndarray  # (waves, K): each cosine in the middle of each bin.
     steps: np.ndarray  # Of each cosine.
     amplitudes: np.ndarray  # Scratch: of each cosine, in the latest context.
+    dispersion: np.ndarray
+
+    def keep(self, keeper: Keeper) -> None:
+        keeper.migrate(add_dispersion)
+        keeper.fields(self, "weights", "squares", "sizes", "dispersion")
 
 
 def cosines(count: int, n_arms: int) -> np.ndarray:
@@ -35,7 +40,8 @@ class Waves(Model):
 
     So each round teaches it of every arm. It learns by AdaGrad, and slow waves take the largest
     steps: the broad shape comes first and detail later, with no bandwidth to set. Each feature is
-    divided by its mean magnitude so far. A round costs O(waves·(d + K)).
+    divided by its mean magnitude so far, and steady losses count for more than noisy ones. A round
+    costs O(waves·(d + K)).
 
     Args:
         waves: how many cosines. The last has so many half-periods, less one.
@@ -56,7 +62,8 @@ class Waves(Model):
         weights, squares = np.zeros((2, width + 1, count))
         steps = self.rate / np.sqrt(np.maximum(np.arange(count), 1))
         heights = cosines(count, spec.n_arms)
-        return WavesState(weights, squares, np.zeros((3, width)), heights, steps, np.zeros(count))
+        sizes, amplitudes = np.zeros((3, width)), np.zeros(count)
+        return WavesState(weights, squares, sizes, heights, steps, amplitudes, start_dispersion())
 
 
 @kernel(inline=True)
@@ -89,7 +96,8 @@ def _fit(model: WavesState, x: np.ndarray, action: int, loss: float, weight: flo
     _sum_amplitudes(model, x)
     for wave in range(len(slopes)):
         score += model.amplitudes[wave] * model.heights[wave, action]
-    error = weight * (1 / (1 + math.exp(-score)) - loss)
+    prediction = 1 / (1 + math.exp(-score))
+    error = weight * worth(model.dispersion, prediction, loss) * (prediction - loss)
     for wave in range(len(slopes)):
         slopes[wave] = error * model.heights[wave, action]
     for j in range(len(x) + 1):

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from ..core.agent import Decision
-from ..core.errors import InputError, warn
+from ..core.errors import InputError
 from ..core.round_checks import checked_probability
 from ..core.settings import flag
 from ..core.spec import Spec
@@ -65,7 +65,10 @@ class CheckedAgent(BaseAgent):
                 raise
 
     def update(self, decision: Decision, loss: Any) -> None:
-        """Learn the loss of an earlier decision; decisions may come back in any order."""
+        """Learn the loss of an earlier decision; decisions may come back in any order.
+
+        A decision counts once, so a queue may deliver it twice.
+        """
         spec = self._spec or self.spec
         if not isinstance(decision, Decision) or decision.context is None:
             raise InputError(f"update takes a Decision with its context, not {decision!r}.")
@@ -78,14 +81,15 @@ class CheckedAgent(BaseAgent):
                 raise InputError(f"The loss must be a number, not {loss!r}.") from None
             spec.check_loss(loss)
         with self._lock:
-            if again := self._life in decision._learners:
-                warn("This Decision was given to update before, so its round now counts twice.")
+            for learner, learned in decision._learners:
+                if learner is self._life:
+                    return _check_same(learned, loss)
             if reduction is None:
                 self._update(decision, arm, loss)
             else:
                 reduction.update(self, decision, loss)
-            if not again:
-                decision._learners += (self._life,)
+                loss = np.array(loss, float)
+            decision._learners += ((self._life, loss),)
 
     def update_many(
         self, contexts: Any, actions: Any, probabilities: Any, losses: Any, masks: Any = None
@@ -142,3 +146,11 @@ class CheckedAgent(BaseAgent):
     @abstractmethod
     def _update(self, decision: Decision, arm: int, loss: float) -> None:
         """`loss` is in the problem's own units."""
+
+
+def _check_same(learned: Any, loss: Any) -> None:
+    if not np.array_equal(np.ravel(learned), np.ravel(np.array(loss, float)), equal_nan=True):
+        raise InputError(
+            f"This Decision was learned with the loss {learned}, and cannot also have {loss}. "
+            "For another round, call act again or make a new Decision."
+        )

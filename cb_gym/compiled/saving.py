@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError, placed_at
 from ..core.files import check_version, replacing
+from ..core.settings import flag
 from ..legacy import version_1
 from .keeper import Keeper
 from .packing import pack, saved_type, unpack
@@ -39,20 +40,29 @@ def write_agent(agent: Any, file: IO[bytes], allow_pickle: bool = True) -> None:
 
 
 def load_agent(
-    path: str | PathLike[str], seed: int | None = None, *, allow_pickle: bool = False
+    path: str | PathLike[str],
+    seed: int | None = None,
+    *,
+    resume: bool = False,
+    allow_pickle: bool = False,
 ) -> Any:
-    """The agent that `agent.save(path)` kept, ready for its next round.
+    """The agent that `agent.save(path)` kept, ready for its next round, with fresh random draws.
 
     Args:
-        seed: gives it a fresh random stream. Without one it plays on exactly as the original
-            would, and so every copy that is loaded makes the same draws.
+        seed: makes those draws repeatable.
+        resume: play on exactly as the original would. Every such copy makes the same draws.
         allow_pickle: for an agent that holds estimators or functions. A pickle can run any code.
     """
+    if flag("resume", resume) and seed is not None:
+        raise InputError("Give seed= for new draws, or resume=True for the saved ones, not both.")
     try:
         with open(path, "rb") as file:
-            return read_agent(file, path, seed, allow_pickle)
+            agent = read_agent(file, path, seed, allow_pickle)
     except OSError as error:
         raise InputError(f"Cannot load the agent {path}: {error}") from None
+    if seed is None and not resume:
+        agent.reseed()
+    return agent
 
 
 def read_agent(file: IO[bytes], name: object, seed: int | None, allow_pickle: bool) -> Any:

@@ -28,11 +28,11 @@ class Decision:
     memo: Any = field(default=None, repr=False)
     arm: Any = field(default=None, repr=False)
     density: float | None = field(default=None, repr=False)
-    _learners: tuple[object, ...] = field(default=(), init=False, repr=False)
+    _learners: tuple[tuple[object, Any], ...] = field(default=(), init=False, repr=False)
 
     def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
-        newer = {"arm": None, "density": None, "_learners": ()}  # An older pickle lacks them.
-        for name, value in (newer | (state[0] or {}) | state[1]).items():
+        newer = {"arm": None, "density": None}  # An older pickle lacks them.
+        for name, value in (newer | (state[0] or {}) | state[1] | {"_learners": ()}).items():
             setattr(self, name, value)
 
 

@@ -18,7 +18,7 @@ from .contexts.observations import flat_space, is_image
 from .contexts.projection import DIRECTIONS, Projection, projection_for
 from .contexts.readers import Centred, Dense, Observed, Offers, OwnSpace, RecordEncoder, Sparse
 from .contexts.sparse import SparseBox, SparseRows, checked_width
-from .errors import InputError, warn
+from .errors import InputError
 from .settings import number, whole_number
 
 MAX_ARMS = 10_000
@@ -100,6 +100,7 @@ class Spec:
         object.__setattr__(self, "loss_range", checked_loss_range(self.loss_range))
         if self.sparse:
             self._check_sparse()
+        self._check_descriptions()
         if self.slate is not None:
             self._check_slate()
         if self.candidates is not None and shape != (n_arms, self.candidates.width):
@@ -123,6 +124,23 @@ class Spec:
         layout = Candidates(dict(context or {}), dict(arms or {}))
         shape, bounds = (n_arms, layout.width), layout.bounds()
         return cls(n_arms, shape, masked=True, bounds=bounds, candidates=layout, **settings)
+
+    def _check_descriptions(self) -> None:
+        """Kernels trust these to have an entry for each feature or arm."""
+        widths = {self.context_shape[-1], self.context_size}
+        for name, axis in (("quantiles", 0), ("scaling", 1)):
+            shape = np.shape(value := getattr(self, name))
+            if value is not None and (len(shape) != 2 or shape[axis] not in widths):
+                raise InputError(f"{name} of shape {shape} does not fit {self.context_shape}.")
+            if value is not None and (shape[1 - axis] < 2 or not np.isfinite(value).all()):
+                raise InputError(f"{name} needs at least two finite numbers for each feature.")
+        for end in self.bounds:
+            if np.shape(end) not in ((), self.context_shape[-1:], self.context_shape):
+                raise InputError(
+                    f"bounds of shape {np.shape(end)} do not fit {self.context_shape}."
+                )
+        if self.arm_names and not self.action_range and len(self.arm_names) != self.n_arms:
+            raise InputError(f"{len(self.arm_names)} arm_names do not fit {self.n_arms} arms.")
 
     def _check_slate(self) -> None:
         if not isinstance(self.slate, Slate):
@@ -287,13 +305,8 @@ class Spec:
         if isinstance(space, SparseBox):
             contexts: dict[str, Any] = {"context_shape": (space.width,), "sparse": True}
         else:
-            box = _context_box(space, None if numbers else n_arms)
-            if len(box.shape) == 2 and published is None and not attribute(env, "arm_features"):
-                warn(
-                    f"The observations have shape {box.shape} and there are {n_arms} arms, so each "
-                    "row is taken for one arm's features. If so, set the env's arm_features = "
-                    "True; if not, wrap it in gym.wrappers.FlattenObservation."
-                )
+            rows = True if published is not None else attribute(env, "arm_features")
+            box = _context_box(space, None if numbers else n_arms, rows)
             bounds = np.clip(np.array([box.low, box.high], float), -UNBOUNDED, UNBOUNDED)
             own = None if box is space else space
             contexts = {"context_shape": box.shape, "bounds": tuple(bounds), "space": own}
@@ -348,7 +361,15 @@ def _keeps_spaces(env: gym.Env, published: Spec) -> bool:
     )
 
 
-def _context_box(space: gym.Space, n_arms: int | None) -> spaces.Box:
+def _context_box(space: gym.Space, n_arms: int | None, arm_features: bool | None) -> spaces.Box:
     if not isinstance(space, spaces.Box) or is_image(space):
         return flat_space(space)
-    return space if len(space.shape) == 1 or space.shape[:-1] == (n_arms,) else flat_space(space)
+    has_a_row_for_each_arm = space.shape[:-1] == (n_arms,)
+    if has_a_row_for_each_arm and arm_features is None:
+        raise InputError(
+            f"The observations have shape {space.shape} and there are {n_arms} arms. If each row "
+            "holds one arm's features, set the env's attribute arm_features = True. If the whole "
+            "array is one context, set arm_features = False."
+        )
+    is_kept = len(space.shape) == 1 or (has_a_row_for_each_arm and arm_features)
+    return space if is_kept else flat_space(space)

@@ -1,10 +1,11 @@
 """`cb_gym.Encoder`: from records, as users have them, to contexts."""
 
 import contextlib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import check_version
-from ..core.wording import first_few
+from ..core.wording import counted, first_few
 from .columns.cells import as_pandas, as_text, flattened
 from .columns.column import Column, listed_rows, placed
 from .columns.embedding import Embedded
@@ -22,7 +23,7 @@ from .columns.plain_dicts import RowWriter, fill_listed
 from .columns.text import Text
 from .columns.vocabularies import Category, Sparse, Tags
 
-VERSION = 1
+VERSION = 2
 
 _NARROW, _ROWS_TURNED, _FEW = 256, 2048, 32
 _KINDS = (Number, Flag, Date, Vector, Category, Tags, Sparse, Text, Embedded)
@@ -40,6 +41,7 @@ class Encoder:
         columns: what each column of the table became. With none, the one feature is constant.
         rescaling: the centres and the spreads that are then taken out of the features, if any.
         guessed: whether it was rebuilt from feature names, which do not say how text was read.
+        n_inputs: how many columns the `X` had that it was fitted on, if they had no names.
 
     >>> import pandas as pd
     >>> encoder = Encoder.fit(pd.DataFrame({"age": [20, 40], "town": ["Oslo", "Rome"]}))
@@ -52,6 +54,7 @@ class Encoder:
     columns: tuple[Column, ...]
     rescaling: tuple[tuple[float, ...], ...] | None = None
     guessed: bool = False
+    n_inputs: int | None = field(default=None, compare=False)
 
     @classmethod
     def fit(cls, data: Any, **settings: Any) -> Self:
@@ -72,6 +75,12 @@ class Encoder:
     @cached_property
     def width(self) -> int:
         return sum(each.width for each in self.columns) or 1
+
+    @cached_property
+    def row_width(self) -> int | None:
+        """How many cells a row without names has; None if its columns go by name alone."""
+        is_plain = all(type(each) is Number and not each.has_gaps for each in self.columns)
+        return self.n_inputs or (len(self.columns) if is_plain and self.columns else None)
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -106,11 +115,12 @@ class Encoder:
         If it was fitted on `(X, y)`, it also takes rows as that `X` held them.
         """
         if hasattr(records, "tocsr"):
+            self._check_width(records.shape[-1])
             return self._contexts(self._numbered_records(records))
         if isinstance(records, Mapping) or hasattr(records, "to_frame"):
             return self._contexts([(records, "the record")])
         if self._is_bare(records):
-            records = _numbered_frame(records)
+            records = self._named(records)
         if isinstance(records, list | tuple):
             if len(records) > _FEW and self._writer and set(map(type, records)) == {dict}:
                 # One by one, a name may be spelled otherwise, and a fault has a row.
@@ -185,6 +195,7 @@ class Encoder:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         check_version("The encoder", stored["version"], VERSION)
+        stored = {"n_inputs": None, **stored}  # Version 1 lacks it.
         encoder = cls(*(_built(stored[each.name]) for each in fields(cls)))
         if np.array(encoder.rescaling).shape not in ((), (2, encoder.width)):
             raise ValueError("the encoder's scaling does not fit its features")
@@ -258,7 +269,36 @@ class Encoder:
         """Whether they are values with no names, for columns that go by their numbers."""
         if not (isinstance(rows, list | tuple | np.ndarray) and np.iterable(rows) and len(rows)):
             return False
-        return not hasattr(rows[0], "keys") and all(map(str.isdecimal, self._names))
+        is_table = self.row_width is not None and np.shape(rows[0]) == (self.row_width,)
+        return not hasattr(rows[0], "keys") and (self._is_numbered or is_table)
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return all(name.isdecimal() or not name for name in self._names)
+
+    def _named(self, rows: Any) -> Any:
+        """Rows without names, as a frame; a few as dicts, which need no pandas."""
+        try:
+            shape = np.shape(rows)
+        except ValueError:  # Ragged rows, which pandas would pad with gaps.
+            shape = ()
+        if len(shape) not in (1, 2):
+            raise InputError("An X needs flat rows of one length.")
+        self._check_width(width := math.prod(shape[1:]))
+        names = [*map(str, range(width))] if self._is_numbered else [x.name for x in self.columns]
+        if len(rows) <= _FEW:
+            cells = np.array(rows, object).reshape(len(rows), width).tolist()
+            return [dict(zip(names, row, strict=True)) for row in cells]
+        import pandas as pd
+
+        return pd.DataFrame(rows, columns=names)
+
+    def _check_width(self, width: int) -> None:
+        if self.n_inputs not in (None, width):
+            raise InputError(
+                f"The table's X had {counted(self.n_inputs or 0, 'column')}, and this one has "
+                f"{width:,}."
+            )
 
     def _numbered_records(self, matrix: Any) -> list[tuple[Any, str]]:
         for column in self.columns:
@@ -370,15 +410,6 @@ class Encoder:
 
 def scaled(features: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     return ((features - scaling[0]) / scaling[1]).astype(np.float32)
-
-
-def _numbered_frame(rows: Any) -> Any:
-    import pandas as pd
-
-    with contextlib.suppress(ValueError):  # Ragged rows, which pandas would pad with gaps.
-        if np.ndim(rows) <= 2:
-            return pd.DataFrame(rows)
-    raise InputError("An X needs flat rows of one length.")
 
 
 def _side_by_side(parts: Iterable[Any]) -> Any:

@@ -54,6 +54,7 @@ class Frame:
         date_patterns: by position, how the format says that a column's dates are written.
         texts: reads columns of numbers again, for `with_spellings`.
         spellings: what it gave.
+        n_inputs: how many columns an `X` without names had.
     """
 
     cells: pd.DataFrame
@@ -68,6 +69,7 @@ class Frame:
     date_patterns: Mapping[int, str] | None = None
     texts: Texts | None = None
     spellings: Mapping[int, pd.Series] | None = None
+    n_inputs: int | None = None
 
     def __len__(self) -> int:
         return len(self.cells)

@@ -1,6 +1,8 @@
 """From a user's file, DataFrame or arrays to a Frame."""
 
+import math
 import os
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -8,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.errors import InputError, warn
+from ..core.errors import InputError
 from .columns.cells import as_pandas
 from .columns.hashing import Pool
-from .formats.recognition import is_dsjson, recognise
+from .formats.recognition import is_dsjson, recognise, vw_label_type
 from .frame import Frame, pooled_cells
 from .limits import check_columns
 from .options import Reading
@@ -34,6 +36,11 @@ def read_frame(data: Any, reading: Reading | None = None) -> Frame:
             raise InputError(
                 f"{data.name} is a DSJSON log, which tells one arm's cost in each decision, and "
                 "not a table. Give it to cb-gym evaluate --log, or to cb-gym run --log."
+            )
+        if form not in ("parquet", "xlsx") and (kind := vw_label_type(data)):
+            raise InputError(
+                f"{data.name} is a Vowpal Wabbit log with {kind} labels, and not a table."
+                + " Give it to cb-gym evaluate --log." * (kind == "ca")
             )
         read = resolve_name(f"{__package__}.formats.{_READERS.get(form, f'{form}:read')}")
         frame = read(data, reading)
@@ -60,9 +67,9 @@ def _check_order(features: Any, labels: Any) -> None:
     if all(isinstance(each, pd.DataFrame | pd.Series) for each in (features, labels)):
         rows, others = features.index, labels.index
         if not rows.equals(others) and rows.is_unique and rows.isin(others).all():
-            warn(
-                "X and y have the same index in different orders, but their rows are paired by "
-                "position. To pair them by index, give (X, y.loc[X.index])."
+            raise InputError(
+                "X and y have the same index in different orders. To pair their rows by index, "
+                "give (X, y.loc[X.index]); to pair them by position, give (X, y.to_numpy())."
             )
 
 
@@ -79,7 +86,8 @@ def _join(features: Any, labels: Any, reading: Reading) -> Frame:
             f"X has shape {shape} and y {label_shape}."
         )
     _check_order(features, labels)
-    pool = None
+    pool, is_named = None, isinstance(features, pd.DataFrame | pd.Series)
+    is_named |= isinstance(features, list) and hasattr(next(iter(features), None), "keys")
     if is_sparse := sparse.issparse(features):
         features, pool = pooled_cells(_pool(features, reading.hash_width))
     else:
@@ -90,7 +98,8 @@ def _join(features: Any, labels: Any, reading: Reading) -> Frame:
         right.columns = ["label"] if right.shape[1] == 1 else [f"label {at}" for at in right]
     cells = pd.concat([left, right], axis=1)
     targets = tuple(range(left.shape[1], cells.shape[1]))
-    return Frame(cells, "(X, y)", reading, "row", labels=targets, pool=pool, sparse=is_sparse)
+    frame = Frame(cells, "(X, y)", reading, "row", labels=targets, pool=pool, sparse=is_sparse)
+    return frame if is_named else replace(frame, n_inputs=math.prod(shape[1:]))
 
 
 def _pool(matrix: Any, width: int) -> Pool:

@@ -18,7 +18,7 @@ from .frame import Column, Frame
 from .images import as_pixels, image_shape
 from .options import Reading, listed
 from .reading import read_frame
-from .suspicions import warn_of_columns
+from .suspicions import check_features, leaking_ids
 from .targets import Target, binned_target, cost_target, label_target, number_target
 
 Columns = Column | Sequence[Column] | None
@@ -68,7 +68,9 @@ class Table:
         frame = self._frame()
         assert self.cells is not None
         contexts, columns, _ = self.cells.encode(frame.take(fitted))
-        first = replace(self, contexts=contexts, encoder=Encoder(columns), cells=None)
+        first = replace(
+            self, contexts=contexts, encoder=replace(self.encoder, columns=columns), cells=None
+        )
         rest = self._transformed(first.encoder, frame.take(others))
         return (
             replace(first, target=self.target.take(fitted)),
@@ -117,6 +119,7 @@ class Roles:
     text: Columns = None
     embed: Any = None
     continuous: bool = False
+    keep: Columns = None
 
 
 SETTINGS = tuple(each.name for each in (*fields(Roles), *fields(Reading)))
@@ -160,12 +163,22 @@ def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
             raise InputError(f"No row of {frame.source} has a label.")
         _warn_of_unlabelled(frame, target_at[0], labelled)
         frame, target = frame.take(labelled), target.take(labelled)
-    if 0 not in left_out and _is_saved_index(frame):
+    vouched = set(frame.positions(roles.keep))
+    if 0 not in left_out | vouched and _is_saved_index(frame):
         warn(
             f"The first column of {frame.source} has no name and numbers the rows; it is left out."
         )
         left_out.add(0)
     kept = [at for at in range(len(frame.names)) if at not in left_out]
+    named = vouched | categorical
+    for at in leaking_ids(
+        frame, [x for x in kept if suspicious and x not in named], target.classes
+    ):
+        warn(
+            f"Column {frame.names[at]!r} of {frame.source} is a row id that gives the label away; "
+            f"it is left out. To use it, add --keep {frame.names[at]!r} (keep= in Python)."
+        )
+        kept.remove(at)
     is_image = roles.image is not None and roles.image is not False
     scale = flag("scale", roles.scale) and not is_image
     settings = (scale, roles.categorical, roles.max_categories, roles.text, roles.embed)
@@ -179,16 +192,15 @@ def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
     contexts, fitted, reports = encoded(frame)
     image = image_shape(roles.image, contexts.shape[1]) if is_image else None
     if suspicious and not is_image:
-        warn_of_columns(frame, reports, target.classes)
+        check_features(frame, reports, target.classes, target_at[0], vouched)
     role = {"costs": "cost", "rewards": "reward"}.get(target.kind, "label")
     columns: tuple[ColumnReport, ...] = (reports[POOLED],) if POOLED in reports else ()
     columns += tuple(
         reports.get(at) or ColumnReport(name, role if at in target_at else "dropped")
         for at, name in enumerate(frame.names)
     )
-    return Table(
-        contexts, target, Encoder(fitted), scale, columns, frame.layout, unlabelled, cells, image
-    )
+    encoder = Encoder(fitted, n_inputs=frame.n_inputs)
+    return Table(contexts, target, encoder, scale, columns, frame.layout, unlabelled, cells, image)
 
 
 def _target_columns(frame: Frame, roles: Roles, dropped: set[int]) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled.base_agent import BaseAgent
-from ..core.errors import InputError, placed_at, warn
+from ..core.errors import InputError, placed_at
 from ..core.settings import flag
 from ..core.spec import Spec
 from ..core.wording import first_few
@@ -35,7 +35,7 @@ class Experts(PolicyClass):
     Args:
         probabilities: advise `predict_proba` and `probabilities`, in place of the best arm.
         raw: whether a classifier that was fitted on an array gets a table's own numbers, or its
-            standardised contexts. Nothing tells which it needs, so the default, True, warns.
+            standardised contexts. Nothing tells which it needs, so it must be given.
     """
 
     def __init__(
@@ -128,10 +128,10 @@ class Experts(PolicyClass):
         if spec.scaling is None or self.raw is False or (spec.scaling.T == (0, 1)).all():
             return _flat
         if self.raw is None:
-            warn(
-                "A classifier that was fitted on an array gets the table's own numbers, and not "
-                "its standardised contexts. Say so with cb_gym.policies.Experts(…, raw=True), or "
-                "give raw=False if it was fitted on contexts."
+            raise InputError(
+                "it was fitted on an array. If that held the table's own numbers, give "
+                "cb_gym.policies.Experts(models, raw=True); if it held the env's standardised "
+                "contexts, give raw=False."
             )
         return partial(_unscaled, spec.scaling)
 

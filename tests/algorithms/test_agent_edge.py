@@ -1,6 +1,5 @@
 import ast
 import importlib
-import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FixedMeans, Parity, actions_of, small_lecture_env
+from sklearn import datasets
 
 import cb_agents
 import cb_gym
@@ -162,17 +162,6 @@ def test_the_deterministic_arm_has_the_least_mean_not_the_least_bound(name):
     assert agent.act([1], deterministic=True).action == 0
 
 
-def test_loading_plays_on_exactly_unless_it_is_given_a_seed(tmp_path):
-    agent = Uniform()
-    agent.reset(cb_gym.Spec(2, (3,)), seed=0)
-    agent.save(path := tmp_path / "agent.npz")
-    assert {cb_agents.load(path).act(CONTEXT).action for _ in range(5)} == {
-        agent.act(CONTEXT).action
-    }
-    arms = [cb_agents.load(path, seed=seed).act(CONTEXT).action for seed in range(200)]
-    assert abs(sum(arms) - 100) < 4 * np.sqrt(200 / 4)
-
-
 @pytest.mark.parametrize(
     ("changed", "message"),
     [
@@ -235,24 +224,18 @@ def test_a_record_is_refused_where_no_columns_are_known(agent):
 
 
 @pytest.mark.parametrize("data", ["iris", "wine", "breast_cancer", "digits"])
-def test_raw_numbers_warn_once_and_unseen_rows_do_not(data):
-    features, labels = getattr(pytest.importorskip("sklearn.datasets"), f"load_{data}")(
-        return_X_y=True
-    )
-    env = gym.make("cb_gym/Table-v0", data=(features, labels))
+def test_a_tables_own_numbers_are_told_from_unseen_observations(data):
+    features, labels = getattr(datasets, f"load_{data}")(return_X_y=True)
+    env = gym.make("cb_gym/Table-v0", data=(features, labels), shuffle=False)
     contexts = env.problem.block(0, 0, len(labels)).contexts
-    for ask in ("act", "probabilities_many"):
-        agent = Uniform()
-        agent.reset(env)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            agent.probabilities_many(1.2 * contexts)
-            for context in 1.2 * contexts:
-                agent.act(context)
-            assert not caught
-            for count in (1, 2):
-                getattr(agent, ask)(features[0] if ask == "act" else features[:count])
-                assert [each.category for each in caught] == [CBGymWarning]
+    agent = Uniform()
+    agent.reset(env)
+    for row, context in zip(features, contexts, strict=True):
+        assert agent.act(1.2 * context).context.tolist() == (1.2 * context).tolist()
+        assert agent.act(row).context.tolist() == context.tolist()
+    assert agent.act(features[0].astype(np.float32)).context.tolist() == contexts[0].tolist()
+    with pytest.warns(CBGymWarning, match="far outside"):
+        agent.act(1e6 + contexts[0])
 
 
 def test_a_raw_spec_is_standardised_once_on_every_path():

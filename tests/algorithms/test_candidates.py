@@ -234,10 +234,12 @@ def test_a_dict_env_says_which_part_holds_the_arms(name, tmp_path):
         assert best == [2, 3]
 
 
-def test_a_box_taken_for_arms_features_is_said_aloud():
+def test_a_box_with_a_row_for_each_action_must_say_what_it_holds():
     env = Shelf()
     env.observation_space = spaces.Box(0, 1, (3, 5))
-    with pytest.warns(cb_gym.CBGymWarning, match="taken for one arm's features"):
+    with pytest.raises(cb_gym.InputError, match=r"arm_features = True.*arm_features = False"):
         Spec.of(env)
+    env.arm_features = False
+    assert Spec.of(env).context_shape == (15,)
     env.arm_features = True
     assert Spec.of(env).has_arm_features

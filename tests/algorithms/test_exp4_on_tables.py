@@ -194,8 +194,9 @@ def test_a_classifier_of_arrays_gets_the_numbers_that_it_was_fitted_on():
     contexts = (spec := cb_gym.Spec.of(env)).encoder.transform(
         pd.DataFrame(x, columns=spec.feature_names)
     )
-    with pytest.warns(cb_gym.CBGymWarning, match="raw=False"):
-        raw = resolve_policies([DecisionTreeClassifier().fit(x, y)], spec)
+    with pytest.raises(cb_gym.InputError, match=r"raw=True.*raw=False"):
+        resolve_policies([DecisionTreeClassifier().fit(x, y)], spec)
+    raw = Experts([DecisionTreeClassifier().fit(x, y)], raw=True).on(spec)
     scaled = Experts([DecisionTreeClassifier().fit(contexts, y)], raw=False).on(spec)
     assert raw.advise(contexts)[:, 0].tolist() == scaled.advise(contexts)[:, 0].tolist() == [*y]
 

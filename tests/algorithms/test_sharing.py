@@ -4,14 +4,13 @@ import copy
 import pickle
 import sys
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import cb_agents
-from cb_gym import CBGymWarning, Spec
+from cb_gym import Spec
 
 CONTEXT = np.ones(2, np.float32)
 
@@ -65,14 +64,12 @@ def test_a_busy_agent_holds_up_neither_its_copy_nor_another():
     agent.expected_losses(CONTEXT)
 
 
-def test_a_decision_warns_only_the_agent_that_has_learned_from_it():
+def test_a_decision_counts_once_for_each_agent_that_is_given_it():
     agent = fresh()
     twin, decision = copy.deepcopy(agent), agent.act(CONTEXT)
-    with warnings.catch_warnings(action="error"):
-        agent.update(decision, 0.5)
-        twin.update(decision, 0.5)
-    with pytest.warns(CBGymWarning, match="counts twice"):
-        agent.update(decision, 0.5)
+    for each in (agent, twin, agent):
+        each.update(decision, 0.5)
+    assert (agent.rounds_learned, twin.rounds_learned) == (1, 1)
     agent.reset(agent.spec)
-    with warnings.catch_warnings(action="error"):
-        agent.update(decision, 0.5)
+    agent.update(decision, 0.5)
+    assert agent.rounds_learned == 1

@@ -47,7 +47,7 @@ def test_every_player_plays_slates_and_one_slot_as_no_slate(name, tmp_path):
     slates = played(agent := started(name, env), env, 30)[:, :3]
     assert (np.diff(np.sort(slates)) > 0).all()
     agent.save(tmp_path / "agent.npz")
-    loaded = cb_agents.load(tmp_path / "agent.npz")
+    loaded = cb_agents.load(tmp_path / "agent.npz", resume=True)
     np.testing.assert_array_equal(played(loaded, env, 10, 1), played(agent, env, 10, 1))
 
 

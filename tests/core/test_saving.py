@@ -150,12 +150,12 @@ def test_a_seed_gives_a_loaded_agent_its_own_stream(name, tmp_path):
     agent.reset(small_lecture_env(), seed=0)
     drawn(agent)
     agent.save(path := tmp_path / "a.npz")
-    assert drawn(cb_agents.load(path)) == drawn(agent)
+    assert drawn(cb_agents.load(path, resume=True)) == drawn(agent)
     assert drawn(cb_agents.load(path, seed=1)) == drawn(cb_agents.load(path, seed=1))
     assert {drawn(cb_agents.load(path, seed=seed), 1)[0] for seed in range(30)} == {0, 1, 2, 3}
 
     (reseeded := cb_agents.load(path, seed=1)).save(path)
-    assert drawn(cb_agents.load(path)) == drawn(reseeded)
+    assert drawn(cb_agents.load(path, resume=True)) == drawn(reseeded)
 
 
 def test_a_seed_renews_a_models_own_draws_and_keeps_what_it_learned():
@@ -182,7 +182,7 @@ def test_estimators_and_functions_are_unpickled_only_on_request(agent, held, tmp
     if held:
         with pytest.raises(cb_gym.InputError, match=rf"a\.npz.*{held}.*allow_pickle=True"):
             cb_agents.load(path)
-    loaded = cb_agents.load(path, allow_pickle=bool(held))
+    loaded = cb_agents.load(path, resume=True, allow_pickle=bool(held))
     then, now = ([each.probability for each in play(one, env, 30, 1)] for one in (agent, loaded))
     assert then == now
 
@@ -202,7 +202,8 @@ def test_a_trained_rl_agent_is_saved_without_a_pickle(name, tmp_path):
     agent, env = cb_agents.make(name), Parity()
     agent.train(env, 70, seed=0)
     agent.save(tmp_path / "a.npz")
-    loaded, contexts = cb_agents.load(tmp_path / "a.npz"), [env.reset()[0] for _ in range(20)]
+    loaded = cb_agents.load(tmp_path / "a.npz", resume=True)
+    contexts = [env.reset()[0] for _ in range(20)]
     then, now = (
         [(d.action, d.probability) for d in map(each.act, contexts)] for each in (agent, loaded)
     )

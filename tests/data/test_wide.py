@@ -146,9 +146,8 @@ def test_the_log_of_a_run_holds_the_tables_rows_and_encoder(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*hashed features")
-def test_an_agent_is_led_to_its_encoder_for_rows_of_the_tables_matrix():
+def test_an_agent_takes_rows_of_the_tables_matrix():
     env = gym.make("cb_gym/Table-v0", data=(X, LABELS))
     agent = cb_gym.run(env, "linucb", seeds=1, keep_agents=True).agent()
-    with pytest.raises(cb_gym.InputError, match=r"16,777,216.*encoder\.transform"):
-        agent.best_actions(X)
+    assert (agent.best_actions(X) == LABELS).mean() > 0.95
     assert (agent.best_actions(agent.spec.encoder.transform(X)) == LABELS).mean() > 0.95

@@ -1,6 +1,7 @@
 """Kinds of context: the way from an observation or a record to the array that kernels read.
 
-An array is always a context as the env or the log gave it. Records go through the encoder.
+Records go through the encoder, and so do a table's own rows. Any other array is a context as the
+env or the log gave it.
 """
 
 import math
@@ -17,6 +18,7 @@ from .candidates import check_offers
 from .observations import flatten, unflatten
 from .projection import Projection
 from .sparse import SparseRows
+from .table_rows import are_unscaled, cells_of, usual_length
 
 _FLOAT32 = np.dtype(np.float32)
 _FEW_FEATURES = 24  # For so few, Python is quicker than any call of NumPy.
@@ -24,6 +26,9 @@ _FEW_FEATURES = 24  # For so few, Python is quicker than any call of NumPy.
 
 class RecordEncoder(Protocol):
     """Turns a user's records into contexts. `cb_gym.Encoder` is one."""
+
+    @property
+    def row_width(self) -> int | None: ...
 
     def transform(self, records: Any) -> np.ndarray: ...
 
@@ -48,9 +53,8 @@ class Dense:
         self._few = low.ndim == 1 and low.size <= _FEW_FEATURES
         # A context of at most this length is finite, and needs no closer look.
         self._ordinary = math.sqrt(np.maximum(low**2, high**2).sum())
-        self._typical = math.sqrt(low.size) + 3  # Most standardised rows are shorter.
         if self.scaling is not None:
-            self._ordinary = min(self._ordinary, self._typical)
+            self._ordinary = min(self._ordinary, usual_length(low.size))
 
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
         """A checked copy of one context, as the env gives it and as kernels read it."""
@@ -59,9 +63,11 @@ class Dense:
         seen = self.standardised(given) if self.raw else given
         length = math.hypot(*seen.tolist()) if self._few else math.sqrt(np.vdot(seen, seen))
         if not length <= self._ordinary:
+            if ready and (own := self._own_rows([context])) is not None:
+                return own[0], self.standardised(own[0])
             checked_context(seen, self.shape)
             self._watch(context, seen[None])
-            if length < math.inf and not self._is_record(context):
+            if length < math.inf and self.encoder is None and not self._is_record(context):
                 self._ordinary = length
         return given, seen
 
@@ -80,6 +86,8 @@ class Dense:
             return self._arrays(context)[0]
         if self._is_record(context):
             context = self._encoder().transform_one(context)
+        elif (own := self._own_rows([context])) is not None:
+            context = own[0]
         return checked_context(context, self.shape)
 
     def standardised(self, given: np.ndarray) -> np.ndarray:
@@ -93,7 +101,29 @@ class Dense:
             return checked_context(own, self.shape, many=True, copy=None)
         if isinstance(contexts, list | tuple) and not contexts:
             return np.empty((0, *self.shape), np.float32)
-        return checked_context(contexts, self.shape, many=True)
+        own = self._own_rows(contexts)
+        return checked_context(contexts if own is None else own, self.shape, many=True)
+
+    def _own_rows(self, rows: Any) -> Any:
+        """The contexts of unnamed rows of the table; None if `rows` are contexts already."""
+        if (width := getattr(self.encoder, "row_width", None)) is None or len(self.shape) > 1:
+            return None
+        if isinstance(rows, list) and len(rows) == 1 and hasattr(rows[0], "tocsr"):
+            rows = rows[0]
+        if hasattr(rows, "tocsr"):
+            is_own = rows.shape[-1] == width and (rows.dtype != _FLOAT32 or self.shape != (width,))
+        elif (cells := cells_of(rows)) is None or math.prod(cells.shape[1:]) != width:
+            return None
+        elif cells.shape[1:] != self.shape or cells.dtype.kind not in "biuf":
+            is_own = True
+        else:
+            is_own = self._are_unscaled(cells)
+        return self._encoder().transform(rows) if is_own else None
+
+    def _are_unscaled(self, cells: np.ndarray) -> bool:
+        if self.raw or self.scaling is None:
+            return bool(np.isnan(cells).any())
+        return bool(are_unscaled(cells, self.scaling, self.bounds).mean() > 0.5)
 
     def _is_record(self, given: Any) -> bool:
         """Or several. A frame or a Series is an array where no columns are known by name."""
@@ -119,13 +149,7 @@ class Dense:
         """Warn, once, of arrays that cannot be like those from which the agent learned."""
         if not self._watching or self._is_record(given):
             return
-        far = (seen < self._near[0]) | (seen > self._near[1])
-        if self.scaling is not None and not self.raw and not far.any():
-            # Out of bounds, and far likelier as a row of the table than as a standardised one.
-            gain = seen**2.0 - ((seen - self.scaling[0]) / self.scaling[1]) ** 2
-            likelier = gain.reshape(len(seen), self._near[0].size).sum(axis=1) > self._typical**2
-            far[likelier] = ((seen < self.bounds[0]) | (seen > self.bounds[1]))[likelier]
-        if far.any():
+        if (far := (seen < self._near[0]) | (seen > self._near[1])).any():
             self._watching = False
             cure = "" if self.encoder is None else " Give a table's own values as a record."
             warn(
@@ -177,6 +201,8 @@ class Sparse(Dense):
             context = self._encoder().transform_one(context)
         elif self._is_record(context):
             context = self._encoder().transform(context)
+        elif (own := self._own_rows([context])) is not None:
+            context = own
         if len(row := self._rows(context)) != 1:
             raise InputError(f"One context is one row, not {len(row):,}. Use probabilities_many.")
         return row
@@ -187,16 +213,19 @@ class Sparse(Dense):
     def _arrays(self, contexts: Any) -> Any:
         if self._is_record(contexts):
             contexts = self._encoder().transform(contexts)
+        elif (own := self._own_rows(contexts)) is not None:
+            contexts = own
         if isinstance(contexts, list | tuple):
             joined: Any = [SparseRows.empty(0, *self.shape), *map(self.array, contexts)]
             return np.concatenate(joined)
         return self._rows(contexts)
 
     def _rows(self, given: Any) -> SparseRows:
-        if self.encoder is not None and hasattr(given, "tocsr") and given.shape[-1:] != self.shape:
+        width = getattr(self.encoder, "row_width", None)
+        if width and hasattr(given, "tocsr") and given.shape[-1:] != self.shape:
             raise InputError(
-                f"A context must have {self.shape[0]:,} features, not {given.shape[-1]:,}. For "
-                "rows of the matrix that the table was made of, give spec.encoder.transform(rows)."
+                f"A context has {self.shape[0]:,} features, and a row of the table's X has "
+                f"{width:,}. This one has {given.shape[-1]:,}."
             )
         return SparseRows.of(given, *self.shape)
 

@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from ....core.block import Block
 from ....core.contexts.observations import WHITE
+from ....core.contexts.table_rows import are_unscaled
 from ....core.errors import InputError
 from ....core.problem import Problem
 from ....core.seeds import Purpose, generator, key
@@ -21,6 +22,8 @@ from .distances import Distances
 
 # From here on, compiled code repays the import of Numba. It decides which shuffle a seed gives.
 _LARGE = 100_000
+_ROWS_TRIED = 1000
+_NEGLIGIBLE_MOVE = 0.1  # In standard deviations.
 
 
 class TableProblem(Problem):
@@ -129,7 +132,22 @@ def from_data(
 ) -> TableProblem:
     """`data` is a file's path, a DataFrame or `(X, y)`; docs/data.md lists the other settings."""
     table = load_table(data, label=label, drop=drop, **settings)
+    if "scale" not in settings and _passes_for_standardised(data, table):
+        table = load_table(data, label=label, drop=drop, scale=False, **settings)
     return table_problem(table, shuffle, cost_matrix, cost_noise, action_range)
+
+
+def _passes_for_standardised(data: Any, table: Table) -> bool:
+    """A float32 X of about unit size, whose rows an agent could not tell from observations."""
+    encoder = table.encoder
+    if encoder.sparse or encoder.n_inputs != encoder.width or table.image:
+        return False
+    if not isinstance(rows := data[0], np.ndarray) or rows.dtype != np.float32:
+        return False
+    rows, (centres, spreads) = rows.reshape(len(rows), -1)[:_ROWS_TRIED], encoder.scaling
+    bounds = table.contexts.min(axis=0), table.contexts.max(axis=0)
+    is_moved = np.square((rows - centres) / spreads - rows).mean(axis=1) > _NEGLIGIBLE_MOVE**2
+    return bool((is_moved & ~are_unscaled(rows, encoder.scaling, bounds)).mean() > 0.01)
 
 
 def table_problem(

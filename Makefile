@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-wheel docs install
+.PHONY: demo test lint check-wheel check-versions docs install
 
 demo: install
 	$(BIN)/cb-gym run --jobs 2 --out results
@@ -19,6 +19,10 @@ lint: install
 
 check-wheel: install
 	$(BIN)/python .ci/check_wheel.py
+
+# The newest Python comes from conda-forge through micromamba, unless NEWEST_PYTHON names one.
+check-versions: install
+	bash .ci/versions
 
 # A broken link or anchor fails it. To read: .venv/bin/mkdocs serve
 docs: install

@@ -6,9 +6,9 @@ from .ppo import PPO
 
 
 class MaskablePPO(PPO):
-    """PPO that never plays a masked arm, from sb3-contrib.
+    """PPO with invalid action masking, from sb3-contrib. It also plays candidates.
 
-    Its softmax runs over the allowed arms alone, where plain PPO has to learn to avoid the others.
+    Its softmax runs over the allowed arms alone, as that of `ppo` does.
     The presets and the cost a round are PPO's, and it has no regret guarantee either. Among
     candidates, one small network scores each, from embeddings of its id and its categories.
 

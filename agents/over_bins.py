@@ -33,6 +33,15 @@ class OverBins:
         if self.bins is not None:
             whole_number("bins", self.bins, least=2)
 
+    @property
+    def always_explores(self) -> bool:
+        """Whether the agent has no way to name its best bin."""
+        return not (self._acts_greedily or hasattr(self.agent, "probabilities"))
+
+    @property
+    def _acts_greedily(self) -> bool:
+        return "deterministic" in inspect.signature(self.agent.act).parameters
+
     def reset(self, env: gym.Env, rounds: int | None = None, seed: int | None = None) -> None:
         if (spec := Spec.of(env)).action_range is None:
             raise InputError("OverBins is for a range of actions, and this problem has arms.")
@@ -56,8 +65,8 @@ class OverBins:
         self.agent.update(decision.memo, loss)
 
     def _best(self, context: Any) -> Any:
-        if "deterministic" in inspect.signature(self.agent.act).parameters:
+        if self._acts_greedily:
             return self.agent.act(context, deterministic=True).action
         if hasattr(self.agent, "probabilities"):
             return np.argmax(self.agent.probabilities(context))
-        raise InputError("To be tested, the agent needs probabilities, or deterministic= in act.")
+        return self.agent.act(context).action

@@ -18,16 +18,17 @@ from .rl.training import MOST_ENVS, RLAgent, library_seed
 class TrainWith(RLAgent):
     """Any library's training loop, scored on the same rounds as every other agent.
 
-    The env's rewards are scaled to [−1, 0], by the declared range or else by the range seen so far.
-    A step after the run's last round does not return: it ends the function. The global generators
-    are seeded before it, and restored after it.
+    The env's rewards are scaled to [−1, 0], by the range seen so far. In place of an arm that the
+    mask forbids, a random allowed one is played. A step after the run's last round does not return:
+    it ends the function. The global generators are seeded before it, and restored after it.
 
     Args:
         function: called as `function(env)`, with `rounds=` and `seed=` too if it takes them. What
             it returns becomes `model`; one that may be ended early can `yield` it beforehand. If
             that is a policy, from a context to an arm or to a probability for each arm, then `act`
-            and `probabilities` use it. On slates it gives one of those for each slot. Where the
-            action is a number it gives that, and `act` plays within a 1,024th of the range of it.
+            and `probabilities` use it, with `mask=` if it takes that. On slates it gives one of
+            those for each slot. Where the action is a number it gives that, and `act` plays within
+            a 1,024th of the range of it.
         n_envs: the function gets a vector env of so many copies, which resets in the same step.
         factory: the function gets `make_env`, and each `make_env()` is one more copy.
         flat_contexts: whether an image, a dict or a text comes as a vector, and not as it is.
@@ -68,8 +69,8 @@ class TrainWith(RLAgent):
     def train(self, env: gym.Env, rounds: int, seed: int = 0) -> None:
         """Call the function, and let it play at most `rounds` rounds of `env`."""
         with self._training(env, rounds, seed) as served:
-            if self.spec.has_bounded_losses:
-                self._scale.trust()  # What the function has stored cannot be scaled anew.
+            if self.spec.action_range is None:
+                served.env = _AllowedInstead(served, self._rng)
             keywords = self._keywords(int(rounds), library_seed(int(seed)))
             made = self.function(self._asked_for(served), **keywords)
             for model in made if inspect.isgenerator(made) else [made]:
@@ -101,13 +102,19 @@ class TrainWith(RLAgent):
         shown = contexts if self.spec.context_size else self._input.many(contexts)
         return np.reshape([*map(self._ask_policy, shown, masks, [slot] * len(masks))], masks.shape)
 
+    @property
+    def _takes_mask(self) -> bool:
+        return (
+            inspect.isfunction(self.model) or inspect.ismethod(self.model)
+        ) and "mask" in inspect.signature(self.model).parameters
+
     def _ask_policy(self, context: Any, allowed: np.ndarray, slot: int) -> np.ndarray:
         if not callable(self.model):
             raise InputError(
                 "To act, the training function must return or yield a policy: a function from a "
                 f"context to an arm, or to a probability for each arm. It gave {self.model!r}."
             )
-        answer = self.model(context)
+        answer = self.model(context, **({"mask": allowed} if self._takes_mask else {}))
         if (slate := self.spec.slate) is not None:
             if np.shape(answer)[:1] != (slate.size,):
                 raise InputError(f"The policy gave {answer!r}, not a slate of {slate.size}.")
@@ -120,6 +127,21 @@ class TrainWith(RLAgent):
         if chances.shape != allowed.shape or chances.min() < 0 or not abs(chances.sum() - 1) < 1e-4:
             raise InputError(f"The policy gave {answer!r}, not {len(allowed)} probabilities.")
         chances *= allowed
-        if not chances.any():
-            raise InputError("The policy gives no chance to any arm that the mask allows.")
-        return chances / chances.sum()
+        return chances / chances.sum() if chances.any() else allowed / allowed.sum()
+
+
+class _AllowedInstead(gym.ActionWrapper[Any, Any, Any]):
+    """For a library that knows no masks. In a slate, the stand-ins repeat no arm."""
+
+    def __init__(self, served: FairEnv, rng: np.random.Generator) -> None:
+        super().__init__(served.env)
+        self._served, self._rng = served, rng
+
+    def action(self, action: Any) -> Any:
+        allowed = self._served.mask
+        if allowed.all() or not (forbidden := np.isin(action, np.flatnonzero(~allowed))).any():
+            return action
+        arms = np.array(action)
+        free = np.setdiff1d(np.flatnonzero(allowed), arms)
+        arms[forbidden] = self._rng.choice(free, forbidden.sum(), replace=False)
+        return arms if arms.ndim else arms.item()

@@ -55,7 +55,7 @@ class WithinBins(gym.ActionWrapper[Any, Any, Any]):
         return self._bins.shaped(self._bins.inside(arm, self._rng.random()))
 
 
-def bin_chances(model: Any, inputs: Any, count: int) -> np.ndarray:
+def bin_chances(model: Any, inputs: Any, count: int, warming_up: bool = False) -> np.ndarray:
     """`(n, bins)`, as it plays in training: a normal law, clipped to [−1, 1] or squashed."""
     import torch
 
@@ -66,6 +66,8 @@ def bin_chances(model: Any, inputs: Any, count: int) -> np.ndarray:
     has_plain_noise = type(noise).__name__ == "NormalActionNoise" and not is_squashed
     if model.use_sde or hasattr(policy, "lstm_actor") or not (noise is None or has_plain_noise):
         raise InputError("Cannot read densities from this policy; call model.predict instead.")
+    if warming_up:
+        return np.diff(_warm_up_cdf(edges, noise), prepend=0, append=1)[None]
     observations = policy.obs_to_tensor(inputs)[0]
     policy.set_training_mode(False)
     with torch.no_grad():
@@ -82,3 +84,13 @@ def bin_chances(model: Any, inputs: Any, count: int) -> np.ndarray:
     if not np.all(spreads):
         return np.eye(count)[bins_of(means, count)]
     return np.diff(ndtr((edges - means) / spreads), prepend=0, append=1)
+
+
+def _warm_up_cdf(edges: np.ndarray, noise: Any) -> np.ndarray:
+    """Of a uniform number in [−1, 1] plus normal noise, which SB3 adds in its warm-up too."""
+    shifted = edges if noise is None else edges - noise._mu
+    if noise is None or not np.all(noise._sigma):
+        return ((shifted + 1) / 2).clip(0, 1)
+    z = (shifted + np.array([[1], [-1]])) / noise._sigma
+    integrals = z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    return noise._sigma * (integrals[0] - integrals[1]) / 2

@@ -20,7 +20,8 @@ from cb_gym.compiled import Keeper, one_of, require_extra, unknown_setting, whol
 
 from . import on_a_range
 from .sb3_feedback import holding_back
-from .sb3_policy import played_probability, policy_probabilities, policy_scores
+from .sb3_masks import keeping_to
+from .sb3_policy import is_warming_up, policy_probabilities, policy_scores, training_probabilities
 from .sb3_replay import skip_rejected_rows
 from .training import MOST_ENVS, RLAgent, library_seed, own_global_state
 
@@ -57,11 +58,16 @@ class SB3Agent(RLAgent):
         if self._env is None:
             return None
         inputs, bins = self._input.many([self._env.observation]), self._actions
-        if self.spec.action_range is None:
-            return played_probability(self.model, inputs, self._env)
-        chance = 1 / bins.count
-        if self.model.num_timesteps >= getattr(self.model, "learning_starts", 0):
-            chance = self._chances(inputs, bins.masks(None, 1))[0, bins.arm(self._env.arm)]
+        if self._gives_numbers:
+            chances = on_a_range.bin_chances(
+                self.model, inputs, bins.count, is_warming_up(self.model)
+            )
+        elif self.spec.action_range is not None:
+            chances = training_probabilities(self.model, inputs, bins.masks(None, 1))
+        else:
+            masks = self._env.action_masks()[None]
+            return float(training_probabilities(self.model, inputs, masks)[0, self._env.arm])
+        chance = chances[0, bins.arm(self._env.arm)]
         return chance * bins.count / np.ptp(np.array(self.spec.action_range))
 
     @property
@@ -104,8 +110,18 @@ class SB3Agent(RLAgent):
                 terms = self._actions, self._gives_numbers, self._rng
                 envs = [on_a_range.WithinBins(each, *terms) for each in envs]
             self.model, self._env = self._build(envs, int(rounds), int(seed)), served
+
+            def masks() -> np.ndarray:
+                if self.spec.action_range is not None:
+                    return self._actions.masks(None, len(envs))
+                return np.array([each.action_masks() for each in envs])
+
             try:
-                with holding_back(self.model, served, batch, delay), _unchecked_distributions():
+                with (
+                    holding_back(self.model, served, batch, delay),
+                    keeping_to(masks, self.model, self._rng),
+                    _unchecked_distributions(),
+                ):
                     self.model.learn(
                         int(rounds), callback=skip_rejected_rows(self.model, served, self._input)
                     )

@@ -1,21 +1,21 @@
 """The distribution over arms of an SB3 model."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
-from cb_gym import FairEnv, InputError
+from cb_gym import InputError
 
 
-def played_probability(model: Any, inputs: Any, env: FairEnv) -> float:
-    """The chance with which `model`, in training, chose the arm that `env` is being given."""
-    allowed = env.action_masks()
-    if model.num_timesteps < getattr(model, "learning_starts", 0):
-        return 1 / len(allowed)
-    if "action_masks" not in inspect.signature(model.predict).parameters:
-        allowed = np.ones_like(allowed)  # It never sees the mask.
-    return float(policy_probabilities(model, inputs, allowed[None])[0, env.arm])
+def is_warming_up(model: Any) -> bool:
+    """Whether an off-policy model still draws its actions without its network."""
+    return model.num_timesteps < getattr(model, "learning_starts", 0)
+
+
+def training_probabilities(model: Any, inputs: Any, masks: np.ndarray) -> np.ndarray:
+    if is_warming_up(model):
+        return masks / masks.sum(axis=1, keepdims=True)
+    return policy_probabilities(model, inputs, masks)
 
 
 def policy_probabilities(model: Any, inputs: Any, masks: np.ndarray, slot: int = 0) -> np.ndarray:

@@ -31,14 +31,14 @@ def skip_rejected_rows(
             f"{type(model).__name__} collects its steps in a way of its own, so rejected rows "
             "cannot be kept from it, and its replay would be biased. Use PPO, A2C or DQN."
         )
-    served.env = accepting = _UntilAccepted(served.env, model, inputs)
+    served.env = accepting = _UntilAccepted(served, model, inputs)
     return accepting.correct_step
 
 
 class _UntilAccepted(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gym.Env, model: Any, inputs: NetworkInput) -> None:
-        super().__init__(env)
-        self._model, self._inputs = model, inputs
+    def __init__(self, served: FairEnv, model: Any, inputs: NetworkInput) -> None:
+        super().__init__(served.env)
+        self._served, self._model, self._inputs = served, model, inputs
         self._accepted: dict[str, Any] = {}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -47,7 +47,8 @@ class _UntilAccepted(gym.Wrapper[Any, Any, Any, Any]):
             context, reward, accepted, _, info = self.env.step(action)
             if accepted:
                 return context, reward, True, False, info
-            self._accepted = self._ask_again(context, info["action_mask"].astype(np.bool_))
+            self._served.mask = info["action_mask"].astype(np.bool_)
+            self._accepted = self._ask_again(context, self._served.mask)
             action = int(self._accepted["actions"][0])
         raise RoundsOver
 

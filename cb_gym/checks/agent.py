@@ -15,7 +15,7 @@ from ..core.spec import Spec
 from ..envs.env import BanditEnv
 from ..envs.problems.variations import Masked
 from ..envs.resolve import as_env, bare_bandit
-from ..envs.wrappers.fair import FairEnv, takes_flat
+from ..envs.wrappers.fair import FairEnv, learner_seed, takes_flat
 from ..envs.wrappers.foreign import ForeignEnv
 from .checklist import describe_error, require, run_checks, travelled
 
@@ -130,7 +130,7 @@ class _Checks:
         chances: dict[int, float] = {}
         context, info = self._env.reset(seed=0)
         for seed in range(_SEEDS):
-            agent.reset(self._env, rounds=self._rounds, seed=seed)
+            agent.reset(self._env, rounds=self._rounds, seed=learner_seed(agent, seed))
             decision = self._act(agent, context, info["action_mask"].view(bool), 0)
             chances[_first(decision.action)] = _first(decision.probability) or 0.0
         if sum(chances.values()) > 1 + 1e-6:
@@ -148,7 +148,7 @@ class _Checks:
         distributions: list[np.ndarray] | None = None,
     ) -> list[int]:
         env = env or self._env
-        agent.reset(env, rounds=self._rounds, seed=0)
+        agent.reset(env, rounds=self._rounds, seed=learner_seed(agent, 0))
         arms, waiting = [], []
         for number in range(self._rounds):
             context, info = env.reset(seed=None if number else 0)
@@ -214,7 +214,7 @@ def _check_trainer(trainer: Any, env: gym.Env, rounds: int) -> None:
     def trains() -> None:
         served, arms = FairEnv(env, rounds, 0, takes_flat(trainer)), list[int]()
         served.after_step.append(lambda: arms.append(_first(served.arm)))
-        travelled(trainer).train(served, rounds=rounds, seed=0)
+        travelled(trainer).train(served, rounds=rounds, seed=learner_seed(trainer, 0))
         require(len(arms) == rounds, f"Asked for {rounds} rounds, it played {len(arms)}.")
         runs.append(arms)
 

@@ -1,4 +1,4 @@
-"""What a problem or an env serves, as bytes to compare or hash, whatever its kind of action."""
+"""What a problem or an env serves, as bytes to compare, whatever its kind of action."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.block import Block
 from ..core.contexts.sparse import SparseRows
+from ..core.seeds import Purpose, generator
 from ..core.spec import Spec
 
 
@@ -27,7 +28,7 @@ def block_bytes(block: Block, spec: Spec) -> bytes:
 
 def random_play(env: gym.Env, rounds: int) -> Iterator[tuple[Any, np.ndarray, float]]:
     """The observation, mask and reward of each round of seed 0, for random allowed arms."""
-    spec, rng = Spec.of(env), np.random.default_rng(0)
+    spec, rng = Spec.of(env), generator(0, Purpose.ACTIONS)
     slots = spec.slate and spec.slate.size
     for number in range(rounds):
         observation, info = env.reset(seed=None if number else 0)

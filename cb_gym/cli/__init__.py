@@ -8,7 +8,6 @@ from importlib import import_module
 import typer
 
 from ..core.errors import CBGymError, InputError
-from ..core.memory import collect_rarely
 from .output import note, show_warning, survive_any_encoding
 
 app = typer.Typer(
@@ -26,7 +25,6 @@ for _module in pkgutil.iter_modules(__path__):
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 for bad input, and with 1 for a run that failed."""
     survive_any_encoding()
-    collect_rarely()
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:

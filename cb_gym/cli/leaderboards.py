@@ -12,7 +12,8 @@ def print_results(results: Any) -> None:
     from ..report.verdicts import Leaderboard
 
     for env, agents in by_env(results.runs).items():
-        board, rows = Leaderboard(env, agents), [summary_row(runs) for runs in agents.values()]
+        board = Leaderboard(env, agents, results.judge_by)
+        rows = [summary_row(runs) for runs in agents.values()]
         counters = {name: None for runs in agents.values() for run in runs for name in run.counters}
         hidden = inner_counters(results.runs)
         # What all agents share goes in the title, and the rest in columns.

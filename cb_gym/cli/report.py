@@ -28,6 +28,9 @@ def command(
     relative: Annotated[
         bool, Option("--relative", help="Give its regret as a percentage of uniform's.")
     ] = False,
+    judge_by: Annotated[
+        str | None, Option(help="What decides verdicts: regret or loss. Default: as it was run.")
+    ] = None,
 ) -> None:
     """Write stored results as one HTML page. Also export figures and tables."""
     from ..report.results import TITLE
@@ -38,10 +41,10 @@ def command(
     formats = checked_formats(",".join(export)) if export else []
     if (measure or relative) and not formats:
         raise InputError("--measure and --relative are for the scoreboard; add --export tex.")
-    results = load_results(folder)
+    results = load_results(folder, judge_by)
     target = out or folder
     page = results.report(target / "report.html" if target.is_dir() else target, title or TITLE)
-    for env, verdict in verdicts(results.runs).items():
+    for env, verdict in verdicts(results.runs, results.judge_by).items():
         say(f"{env}: {verdict}")
     print_families(results)
     for failure in results.failures:

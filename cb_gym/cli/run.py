@@ -1,7 +1,6 @@
 """`cb-gym run`."""
 
 import contextlib
-import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -92,6 +91,10 @@ def command(
     tuning_seeds: Annotated[
         int | None, Option(help="How many seeds --pick-best picks on. Default: 3.")
     ] = None,
+    judge_by: Annotated[
+        str | None,
+        Option(help="What decides verdicts: regret, where it is known (default), or loss."),
+    ] = None,
     against: Annotated[
         str | None,
         Option(help="The class for class regret: constants, stumps, cells, linear or per-context."),
@@ -111,6 +114,9 @@ def command(
     ] = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Play every run again, though --out holds it.")
+    ] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Reuse the runs in --out of your own code, too.")
     ] = False,
     save_logs: Annotated[
         Path | None, Option(help="A folder for each run's log of rounds, for `cb-gym evaluate`.")
@@ -151,6 +157,7 @@ def command(
         "loss_range": loss_range, "jobs": jobs, "dask": dask, "out": out, "logs": save_logs,
         "log_format": log_format, "fresh": fresh, "test_rounds": test_rounds, "holdout": holdout,
         "test_every": test_every, "redraw_instance": redraw_instance or None,
+        "judge_by": judge_by, "resume": resume,
     }  # fmt: skip
     settings: dict[str, Any] = {"envs": DEFAULT_ENVS} if file is None else read_experiment(file)
     if envs or suite:
@@ -191,9 +198,8 @@ def _run_and_show(settings: dict[str, Any], json: bool) -> None:
         with notices(), contextlib.redirect_stdout(sys.stderr):
             results = run(**settings)
     except KeyboardInterrupt:
-        kept = f"Finished runs are in {out}; the same command goes on from there."
+        kept = f"Finished runs are in {out}; the same command with --resume goes on from there."
         note(f"Stopped. {'With --out DIR, finished runs are kept.' if out is None else kept}")
-        gc.freeze()  # Else Python takes half a second to collect the libraries as it exits.
         raise Exit(_INTERRUPTED) from None
     except CBGymError as error:
         if (finished := getattr(error, "results", None)) and finished.runs:

@@ -1,6 +1,5 @@
-"""Arrays laid out for the processor's cache, and the pace of garbage collection."""
+"""Arrays laid out for the processor's cache."""
 
-import gc
 import math
 from typing import Any
 
@@ -14,9 +13,3 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray
     size = math.prod(shape) * np.dtype(dtype).itemsize
     spare = np.zeros(size + _LINE_BYTES, np.uint8)
     return spare[-spare.ctypes.data % _LINE_BYTES :][:size].view(dtype).reshape(shape)
-
-
-def collect_rarely() -> None:
-    """For a process of our own. Python would keep searching the libraries' objects for garbage."""
-    # Freezing them at the exit would save more, but leave users' open files unflushed.
-    gc.set_threshold(20_000)

@@ -93,8 +93,9 @@ class Pick:
 
     Attributes:
         agent: the sweep's label, which its reported runs carry.
-        chosen: the label of the setting with the least loss.
+        chosen: the label of the best setting.
         losses: each setting's mean loss a round on `seeds`.
+        regrets: each setting's mean regret there, where that decided the pick.
     """
 
     env: str
@@ -102,3 +103,4 @@ class Pick:
     chosen: str
     seeds: tuple[int, ...]
     losses: dict[str, float]
+    regrets: dict[str, float] | None = None

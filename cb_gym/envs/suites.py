@@ -12,6 +12,8 @@ from ..core.errors import InputError, placed_at, unknown
 from ..core.settings import format_call, parse_call
 
 INDEX = "index.csv"
+ALTERED = " (altered)"
+"""Follows the version of a suite that was not played as published."""
 
 _MOST_BYTES = 10**7
 

@@ -71,18 +71,24 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         self._streams: OneStream | OwnStreams | None = None
         self._waiting: Block | None = None
         self._played: tuple[Block, np.ndarray] | None = None
+        self._over: np.ndarray | None = None  # The copies that a partial reset has left out.
         self._steps = 0
 
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        if seed is not None or self._streams is None:
+        """`options["reset_mask"]` resets only some copies; the others stay as they are."""
+        chosen = self._checked_reset_mask(options) if options else None
+        if chosen is None and (seed is not None or self._streams is None):
             self._streams = self._new_streams(seed)
             self._waiting, self._played, self._steps = None, None, 0
+        if self._streams is None:
+            raise ResetNeededError("The first reset() must be of every copy: give no reset_mask.")
+        if chosen is not None:
+            return self._reset_some(self._streams, chosen, seed)
         if self._waiting is None:
-            self._waiting = self._streams.next_rounds(
-                None if self._played is None else self._played[1]
-            )
+            self._waiting = self._next_rounds(self._streams)
+        self._over = None
         masks = self.action_masks().view(np.int8)
         info = {"action_mask": masks, "_action_mask": self._all_true.copy()}
         return served(self.bandit_spec, self._waiting.contexts, self.sparse), info
@@ -90,6 +96,8 @@ class BanditVectorEnv(gym.vector.VectorEnv):
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if (block := self._waiting) is None or self._streams is None:
             raise ResetNeededError("No round is waiting: call reset() before step().")
+        if self._over is not None and self._over.any():
+            raise ResetNeededError(f"Copy {self._over.argmax()} has not been reset since its step.")
         told: dict[str, Any] = {}
         if self._composite is None:
             self._actions = arms = self._checked_arms(actions)
@@ -133,6 +141,50 @@ class BanditVectorEnv(gym.vector.VectorEnv):
             shown = Shown.of(self.bandit_spec, block, copy, number, action)
             frames.append(render(self.render_mode, self.bandit_spec, shown))
         return tuple(frames)
+
+    def _next_rounds(self, streams: "OneStream | OwnStreams") -> Block:
+        return streams.next_rounds(None if self._played is None else self._played[1])
+
+    def _checked_reset_mask(self, options: dict[str, Any]) -> np.ndarray | None:
+        """None if it resets every copy."""
+        chosen = np.asarray(options.get("reset_mask", self._all_true))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_ or not chosen.any():
+            raise InputError(
+                f"reset_mask must be {self.num_envs} booleans, at least one True, not {chosen}."
+            )
+        return None if chosen.all() else chosen
+
+    def _reset_some(
+        self, streams: "OneStream | OwnStreams", chosen: np.ndarray, seed: Any
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        seeds = {} if seed is None else self._seeds_of(chosen, seed)
+        if seeds and not isinstance(streams, OwnStreams):
+            raise InputError(
+                "The copies share one stream of rounds, so a seed restarts all of them. Leave out "
+                "the seed or the reset_mask, or begin with a list of seeds, one for each copy."
+            )
+        if self._waiting is None:
+            self._waiting, self._over = self._next_rounds(streams), self._all_true
+        rows = [self._waiting[copy : copy + 1] for copy in range(self.num_envs)]
+        for copy, own in seeds.items():
+            rows[copy] = streams.restart(copy, OneStream(self.problem, own, 1))  # type: ignore[union-attr]
+        self._waiting = concatenate(rows)
+        if self._over is not None and self._played is not None:
+            self._over = self._over & ~chosen
+            for copy in np.flatnonzero(self._over).tolist():
+                rows[copy] = self._played[0][copy : copy + 1]
+        masks = (self.action_masks() & chosen[:, None]).view(np.int8)
+        info = {"action_mask": masks, "_action_mask": chosen.copy()}
+        return served(self.bandit_spec, concatenate(rows).contexts, self.sparse), info
+
+    def _seeds_of(self, chosen: np.ndarray, seed: Any) -> dict[int, int]:
+        """As in Gymnasium, one seed stands for a run of them, and None leaves a stream as it is."""
+        if not isinstance(seed, list | tuple | np.ndarray):
+            seed = range(checked_seed(seed), checked_seed(seed) + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise InputError(f"Give one seed, or {self.num_envs}, not {len(seed)}.")
+        copies = np.flatnonzero(chosen).tolist()
+        return {copy: checked_seed(seed[copy]) for copy in copies if seed[copy] is not None}
 
     def _new_streams(self, seed: Any) -> "OneStream | OwnStreams":
         if isinstance(seed, list | tuple | np.ndarray):
@@ -223,3 +275,8 @@ class OwnStreams:
     def next_rounds(self, last_arms: np.ndarray | None) -> Block:
         lasts = [None] * len(self._streams) if last_arms is None else last_arms[:, None]
         return concatenate(list(map(OneStream.next_rounds, self._streams, lasts)))
+
+    def restart(self, copy: int, stream: OneStream) -> Block:
+        """Give one copy a new stream, and return its first round."""
+        self._streams[copy] = stream
+        return stream.next_rounds(None)

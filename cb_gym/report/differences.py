@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..core.record import RunRecord
@@ -16,6 +17,7 @@ from .summary import (
     estimate,
     final,
     holm,
+    judged,
     length,
     possible,
     shared_error,
@@ -25,7 +27,7 @@ LEVEL = 0.05
 
 
 class Difference(NamedTuple):
-    """The loss of `agent` minus that of `versus`, on the seeds that both finished."""
+    """The `measure` of `agent` minus that of `versus`, on the seeds that both finished."""
 
     env: str
     agent: str
@@ -37,9 +39,10 @@ class Difference(NamedTuple):
     p_value: float
     p_holm: float
     verdict: str
+    measure: str
 
 
-def paired(env: str, agents: ByAgent, measure: str = "loss") -> dict[tuple[str, str], Difference]:
+def paired(env: str, agents: ByAgent, measure: str) -> dict[tuple[str, str], Difference]:
     """Every ordered pair on one env. Holm's correction counts each pair once."""
     by_seed = {agent: {run.seed: run for run in runs} for agent, runs in agents.items()}
     pairs = list(itertools.combinations(agents, 2))
@@ -49,7 +52,7 @@ def paired(env: str, agents: ByAgent, measure: str = "loss") -> dict[tuple[str, 
     for (agent, versus), (seeds, found), p, adjusted in zip(
         pairs, tests, p_values, holm(p_values).tolist(), strict=True
     ):
-        least, most = possible(agents[agent][0], "loss")
+        least, most = possible(agents[agent][0], measure)
         low, high = found.interval()
         low, high = max(low, least - most), min(high, most - least)
         for pair, mean, interval in (
@@ -57,21 +60,24 @@ def paired(env: str, agents: ByAgent, measure: str = "loss") -> dict[tuple[str, 
             ((versus, agent), 0.0 - found.mean, (0.0 - high, 0.0 - low)),
         ):
             verdict = _verdict(mean, adjusted)
-            rows[pair] = Difference(env, *pair, seeds, mean, *interval, p, adjusted, verdict)
+            rows[pair] = Difference(
+                env, *pair, seeds, mean, *interval, p, adjusted, verdict, measure
+            )
     return {pair: rows[pair] for pair in itertools.permutations(agents, 2)}
 
 
-def differences(runs: Sequence[RunRecord], measure: str = "loss") -> pd.DataFrame:
-    rows = [row for each in by_env(runs).items() for row in paired(*each, measure).values()]
+def differences(runs: Sequence[RunRecord], measure: str | None, judge_by: str) -> pd.DataFrame:
+    rows = [
+        row
+        for env, agents in by_env(runs).items()
+        for row in paired(env, agents, measure or judged(agents, judge_by)).values()
+    ]
     return pd.DataFrame(rows, columns=Difference._fields)
 
 
-def wins(runs: Sequence[RunRecord]) -> pd.DataFrame:
-    counts = Counter(
-        (*pair, row.verdict)
-        for env, agents in by_env(runs).items()
-        for pair, row in paired(env, agents).items()
-    )
+def wins(runs: Sequence[RunRecord], judge_by: str) -> pd.DataFrame:
+    verdicts = differences(runs, None, judge_by)[["agent", "versus", "verdict"]]
+    counts = Counter(verdicts.itertuples(index=False, name=None))
     rows = [
         (*pair, *(counts[*pair, verdict] for verdict in ("win", "tie", "loss", "untested")))
         for pair in itertools.permutations(dict.fromkeys(run.agent for run in runs), 2)
@@ -88,14 +94,20 @@ def _test(
     gaps = [final(one, measure) - final(other, measure) for one, other in pairs]
     shared = math.hypot(*(shared_error(side, measure) for side in zip(*pairs, strict=True)))
     found = estimate(gaps, shared)
-    run = pairs[0][0]
-    least, most = run.loss_range or (0, 1)
-    span = most - least if most - least < math.inf else abs(final(run, "loss")) or 1
-    one_round = span / (length(run) if measure == "loss" else run.scores[-1].rounds)
+    one_round = max(_one_round(run, measure) for run in pairs[0])
     if found.error <= 1e-9 * one_round:
         # Counts of mistakes can agree by chance, which is no proof: allow one round's spread.
         found = found._replace(error=one_round / math.sqrt(len(pairs)))
     return len(pairs), found
+
+
+def _one_round(run: RunRecord, measure: str) -> float:
+    """The most that one round can add to a measure."""
+    least, most = run.loss_range or (0, 1)
+    span = most - least if most - least < math.inf else abs(final(run, "loss")) or 1
+    if measure == "regret":  # Often far less than a loss can be: no more than any stretch added.
+        return min(span, np.diff(run.curve.regret, prepend=0).max())
+    return span / (length(run) if measure == "loss" else run.scores[-1].rounds)
 
 
 def _verdict(difference: float, p_holm: float) -> str:

@@ -16,11 +16,11 @@ from .differences import wins
 from .digits import Digits, significant, spanned
 from .families import FamilyGrid
 from .html import inline_image, render
-from .ranking import REPLICATES, normalised_losses, ranking
+from .ranking import REPLICATES, normalised_scores, ranking
 from .style import looks
 from .summary import best_known_measure, by_env, by_pair, length
 from .swept import Swept
-from .verdicts import Leaderboard, listed, overall
+from .verdicts import Leaderboard, listed, nouns, overall
 
 _LETTERS_ACROSS = 90
 _HEADINGS = {
@@ -44,8 +44,9 @@ def page(
     grid: FamilyGrid,
     experiment: Mapping[str, Any],
     title: str,
+    judge_by: str,
 ) -> str:
-    shared = _shared(runs, failures)
+    shared = _shared(runs, failures, judge_by)
     boards = shared["boards"]
     agents = list(shared["looks"])
     experiment = {**experiment, "suites": grid.versions or None, "families": None}
@@ -56,8 +57,9 @@ def page(
         **shared,
         grid=grid,
         title=title,
+        noun=nouns(boards),
         size=_size(runs, boards, agents),
-        across=_across(runs, boards) if len(boards) > 1 and len(agents) > 1 else None,
+        across=_across(runs, boards, judge_by) if len(boards) > 1 and len(agents) > 1 else None,
         figures=_figures(runs, boards),
         sweeps=_sweeps(runs, picks),
         counters={each.env: _counters(each) for each in boards},
@@ -72,13 +74,17 @@ def page(
     )
 
 
-def notebook(runs: Sequence[RunRecord], failures: Sequence[Failure], grid: FamilyGrid) -> str:
-    return render("notebook.html", grid=grid, **_shared(runs, failures))
+def notebook(
+    runs: Sequence[RunRecord], failures: Sequence[Failure], grid: FamilyGrid, judge_by: str
+) -> str:
+    return render("notebook.html", grid=grid, **_shared(runs, failures, judge_by))
 
 
-def _shared(runs: Sequence[RunRecord], failures: Sequence[Failure]) -> dict[str, Any]:
+def _shared(
+    runs: Sequence[RunRecord], failures: Sequence[Failure], judge_by: str
+) -> dict[str, Any]:
     return {
-        "boards": [Leaderboard(*each) for each in by_env(runs).items()],
+        "boards": [Leaderboard(*each, judge_by) for each in by_env(runs).items()],
         "looks": looks(run.agent for run in runs),
         "failures": [(group[0], [each.seed for each in group]) for group in by_pair(failures)],
         "failed": counted(len(failures), "run"),
@@ -93,13 +99,15 @@ def _size(runs: Sequence[RunRecord], boards: Sequence[Leaderboard], agents: Sequ
     seeds = spanned((row["seeds"] for each in boards for row in each.rows), "seed")
     return (
         f"{counted(len(agents), 'agent')} on {counted(len(boards), 'problem')}, with {seeds} of "
-        f"{spanned(map(length, runs), 'round')}. Lower loss is better."
+        f"{spanned(map(length, runs), 'round')}. Lower {nouns(boards)} is better."
     )
 
 
-def _across(runs: Sequence[RunRecord], boards: Sequence[Leaderboard]) -> dict[str, Any]:
-    ranks, records = ranking(runs), wins(runs)
-    ranked = normalised_losses(runs)
+def _across(
+    runs: Sequence[RunRecord], boards: Sequence[Leaderboard], judge_by: str
+) -> dict[str, Any]:
+    ranks, records = ranking(runs, judge_by), wins(runs, judge_by)
+    ranked = normalised_scores(runs, judge_by)
     order = list(ranks["agent"] if len(ranks) else dict.fromkeys(records["agent"]))
     digits = Digits([(1, 0.9, 1.1)])  # Two decimals.
     return {

@@ -40,6 +40,7 @@ from .summary import (
     best_known_measure,
     by_env,
     checked_measure,
+    judged,
     length,
     mean_curve,
     measured,
@@ -74,8 +75,8 @@ Line = dict[float, tuple[float, float, float]]
 class Plots:
     """Draws each agent alike on every env, named in the margin at the end of its own marks."""
 
-    def __init__(self, runs: Sequence[RunRecord]) -> None:
-        self._runs = runs
+    def __init__(self, runs: Sequence[RunRecord], judge_by: str = "regret") -> None:
+        self._runs, self._judge_by = runs, judge_by
         self.looks = looks(run.agent for run in runs)
         wide = any(map(_is_wide, "".join(self.looks)))
         self.labels = shortened(self.looks, _LONGEST_WIDE_LABEL if wide else _LONGEST_LABEL)
@@ -127,7 +128,7 @@ class Plots:
         )
 
     def _ranking(self) -> Figure:
-        table = ranking(self._runs)
+        table = ranking(self._runs, self._judge_by)
         if table.empty:
             raise InputError("No env has a seed that every agent finished, so there is no ranking.")
         names = [plain(agent, 40) for agent in table["agent"]]
@@ -139,7 +140,8 @@ class Plots:
             axes.plot(row.iqm, place, look.marker, color=look.colour)
         axes.set_yticks(range(len(names)), names)
         axes.set(xlim=(-0.03, 1.03), ylim=(len(names) - 0.5, -0.5))
-        axes.set_xlabel("interquartile mean of normalised loss")
+        measures = {judged(own, self._judge_by) for own in by_env(self._runs).values()}
+        axes.set_xlabel(f"interquartile mean of normalised {' or '.join(sorted(measures)[::-1])}")
         tidy(axes)
         axes.tick_params(axis="y", labelcolor=INK)
         return figure

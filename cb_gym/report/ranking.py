@@ -1,4 +1,4 @@
-"""One score across problems: the interquartile mean of normalised loss, with its interval."""
+"""One score across problems: the interquartile mean of normalised regret or loss."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ..core.record import RunRecord
-from .summary import by_env, final, t_quantile
+from .summary import by_env, final, judged, t_quantile
 
 REPLICATES = 2000
 _REPLICATES_AT_ONCE = 200
 
 
-def ranking(runs: Sequence[RunRecord]) -> pd.DataFrame:
+def ranking(runs: Sequence[RunRecord], judge_by: str) -> pd.DataFrame:
     agents = list(dict.fromkeys(run.agent for run in runs))
-    tables = list(normalised_losses(runs).values())
+    tables = list(normalised_scores(runs, judge_by).values())
     if not tables:
         return pd.DataFrame(columns=["agent", "envs", "iqm", "low", "high"])
     iqm, low, high = iqm_interval(tables)
@@ -24,7 +24,7 @@ def ranking(runs: Sequence[RunRecord]) -> pd.DataFrame:
     return frame.sort_values("iqm", kind="stable", ignore_index=True)
 
 
-def normalised_losses(runs: Sequence[RunRecord]) -> dict[str, np.ndarray]:
+def normalised_scores(runs: Sequence[RunRecord], judge_by: str) -> dict[str, np.ndarray]:
     """For each env, `(seeds, agents)`: 0 for the best agent on those rounds, 1 for the worst.
 
     Each seed is scaled alone, so that seeds stay independent. Only those that every agent
@@ -33,10 +33,11 @@ def normalised_losses(runs: Sequence[RunRecord]) -> dict[str, np.ndarray]:
     agents = list(dict.fromkeys(run.agent for run in runs))
     tables = {}
     for env, own in by_env(runs).items():
-        losses = [{run.seed: final(run, "loss") for run in own.get(name, ())} for name in agents]
-        seeds = sorted(set(losses[0]).intersection(*losses))
+        measure = judged(own, judge_by)
+        totals = [{run.seed: final(run, measure) for run in own.get(name, ())} for name in agents]
+        seeds = sorted(set(totals[0]).intersection(*totals))
         if seeds:
-            table = np.array([[each[seed] for each in losses] for seed in seeds])
+            table = np.array([[each[seed] for each in totals] for seed in seeds])
             spread = np.ptp(table, axis=1, keepdims=True)
             tables[env] = (table - table.min(axis=1, keepdims=True)) / np.where(spread, spread, 1)
     return tables

@@ -33,6 +33,8 @@ class Results:
         misfits: each agent that did not fit a problem of a suite, with the reason.
         picks: the setting that each sweep picked on each env.
         experiment: the settings and the library versions, as plain values.
+        judge_by: what decides verdicts, wins and the ranking: "regret" on each env where it is
+            known and else loss, or "loss" everywhere.
     """
 
     def __init__(
@@ -47,6 +49,8 @@ class Results:
     ) -> None:
         self.runs = tuple(runs)
         self.experiment = experiment
+        asked = (experiment or {}).get("judge_by", "regret")
+        self.judge_by = one_of("judge_by", asked, summary.JUDGES)
         self.failures = tuple(failures)
         self.picks = tuple(picks)
         self.misfits = tuple(misfits)
@@ -79,6 +83,7 @@ class Results:
 
         Args:
             measure: by default regret, or where that is unknown class regret, or else loss.
+                With `judge_by="loss"` it is loss.
             relative: give regret as a percentage of that of the agent "uniform".
         """
         return self._scoreboard(measure, relative).means()
@@ -91,28 +96,31 @@ class Results:
         """One row for each env, agent, seed and point: mean loss a round and regrets so far."""
         return summary.curves(self.runs)
 
-    def differences(self, measure: str = "loss") -> pd.DataFrame:
-        """One row for each env and ordered pair: the loss of `agent` minus that of `versus`.
+    def differences(self, measure: str | None = None) -> pd.DataFrame:
+        """One row for each env and ordered pair: the `measure` of `agent` minus that of `versus`.
 
         It is paired by seed. `low` and `high` are its own 95% interval; `p_holm` is corrected for
-        every pair on the env, and decides the `verdict`: win, tie, loss, or untested. With
-        `measure="test_loss"`, it compares them after training.
+        every pair on the env, and decides the `verdict`: win, tie, loss, or untested.
+
+        Args:
+            measure: "regret", "loss", or after training "test_regret" or "test_loss". By default
+                it follows `judge_by`.
         """
-        return differences.differences(
-            self.runs, summary.checked_measure(self.runs, measure, ("loss", "test_loss"))
-        )
+        if measure is not None:
+            summary.checked_measure(self.runs, measure, summary.JUDGES + summary.TEST_MEASURES)
+        return differences.differences(self.runs, measure, self.judge_by)
 
     def wins(self) -> pd.DataFrame:
         """One row for each ordered pair of agents: on how many envs it had each verdict."""
-        return differences.wins(self.runs)
+        return differences.wins(self.runs, self.judge_by)
 
     def ranking(self) -> pd.DataFrame:
-        """Agents across envs, best first: the interquartile mean of normalised loss.
+        """Agents across envs, best first: the interquartile mean of normalised regret or loss.
 
         On each env and seed the best agent scores 0 and the worst 1. The 95% interval is from a
         bootstrap over seeds, stratified by env.
         """
-        return ranking.ranking(self.runs)
+        return ranking.ranking(self.runs, self.judge_by)
 
     def plot(
         self, kind: str = "regret", *, setting: str | None = None, measure: str | None = None
@@ -132,7 +140,9 @@ class Results:
             return setting_figure(Swept(self.runs, self.picks), setting, measure)
         if setting is not None or measure is not None:
             raise InputError('setting= and measure= are for the kind "setting".')
-        return family_figure(self._grid()) if kind == "families" else Plots(self.runs).figure(kind)
+        if kind == "families":
+            return family_figure(self._grid())
+        return Plots(self.runs, self.judge_by).figure(kind)
 
     def table(self, name: str = "summary", format: str = "md", **settings: Any) -> str:
         """The table of the method `name`, with its `settings`, as text: "csv", "md" or "tex"."""
@@ -188,7 +198,9 @@ class Results:
         """Write one HTML page that holds everything, and needs no network."""
         path = Path(path).expanduser()
         experiment = self.experiment or {}
-        text = page.page(self.runs, self.failures, self.picks, self._grid(), experiment, title)
+        text = page.page(
+            self.runs, self.failures, self.picks, self._grid(), experiment, title, self.judge_by
+        )
         html.write_text(path, text)
         return path
 
@@ -203,6 +215,8 @@ class Results:
         return run.trained
 
     def _scoreboard(self, measure: str | None = None, relative: bool = False) -> Scoreboard:
+        if measure is None and self.judge_by == "loss" and not relative:
+            measure = "loss"
         return Scoreboard(self.runs, measure, relative, (self.experiment or {}).get("agents", {}))
 
     def _grid(self) -> FamilyGrid:
@@ -227,7 +241,7 @@ class Results:
         return printable("\n".join(lines))
 
     def _repr_html_(self) -> str:
-        return page.notebook(self.runs, self.failures, self._grid())
+        return page.notebook(self.runs, self.failures, self._grid(), self.judge_by)
 
 
 def _only(runs: Sequence[RunRecord], field: str, wanted: Any) -> list[RunRecord]:

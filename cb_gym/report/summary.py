@@ -13,6 +13,7 @@ from ..core.settings import one_of
 
 MEASURES = ("loss", "regret", "class_regret")
 TEST_MEASURES = ("test_loss", "test_regret")
+JUDGES = ("regret", "loss")
 _COUNTERS_SHOWN = {"class_loss", "oracle_calls", "rows_used", "log_rows"}
 ByAgent = dict[str, list[RunRecord]]
 COLUMNS = (
@@ -145,6 +146,15 @@ def checked_measure(
     if runs and all(math.isnan(final(run, measure)) for run in runs):
         raise InputError(f"These runs have no {measure}.")
     return measure
+
+
+def judged(agents: ByAgent, judge_by: str, tested: bool = False) -> str:
+    """The measure that orders an env's agents. Regret leaves out the luck of the outcomes."""
+    runs = [run for own in agents.values() for run in own]
+    loss, regret = TEST_MEASURES if tested else MEASURES[:2]
+    known = not any(math.isnan(final(run, regret)) for run in runs)
+    alike = tested or len({*map(length, runs)}) == 1  # Regret grows with the rounds.
+    return regret if judge_by == "regret" and known and alike else loss
 
 
 def best_known_measure(agents: ByAgent) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..core.settings import one_of
+from ..core.wording import printable
 from .digits import p_text, shown_column, significant
 from .style import one_line
 from .summary import MEASURES, TEST_MEASURES
@@ -105,7 +106,7 @@ _NUMERIC = re.compile(r"(< )?[\d\s.,e+\-−–±%\[\]]*|no fit|failed")
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    """Numbers in full. Control characters are spelled out, and a formula gets an apostrophe."""
     text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
     safe = frame.copy()
     for name in text:
@@ -163,7 +164,9 @@ def to_latex(frame: pd.DataFrame, groups: Sequence[str] = ()) -> str:
 
 
 def _inert(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    return ("'" if _FORMULA.match(value) else "") + printable(value)
 
 
 def _cells(frame: pd.DataFrame, escaped: Callable[[str], str], bold: str) -> list[list[str]]:

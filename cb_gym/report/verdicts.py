@@ -11,20 +11,26 @@ from ..core.record import RunRecord
 from ..core.wording import counted
 from .differences import paired
 from .digits import Digits, Shown, p_text, significant, spanned
-from .summary import MEASURES, TEST_MEASURES, ByAgent, by_env, length, summary_row
+from .summary import MEASURES, TEST_MEASURES, ByAgent, by_env, judged, length, summary_row
 
 _MOST_NAMED = 3
 
 
 class Leaderboard:
-    """By the loss while learning, or with `measures=TEST_MEASURES` by that after training."""
+    """By what agents suffered while learning, or if `is_test` after training.
 
-    def __init__(self, env: str, agents: ByAgent, measures: Sequence[str] = MEASURES) -> None:
-        self.env, self.agents, self._loss = env, agents, measures[0]
-        self.rows = sorted(map(summary_row, agents.values()), key=lambda row: row[self._loss])
+    Attributes:
+        measure: the one that orders them.
+    """
+
+    def __init__(self, env: str, agents: ByAgent, judge_by: str, is_test: bool = False) -> None:
+        self.env, self.agents, self.is_test, self._judge_by = env, agents, is_test, judge_by
+        self.measure = judged(agents, judge_by, is_test)
+        measures = TEST_MEASURES if is_test else MEASURES
+        self.rows = sorted(map(summary_row, agents.values()), key=lambda row: row[self.measure])
         self.leader: str = self.rows[0]["agent"]
         self._lengths = {length(run) for runs in agents.values() for run in runs}
-        pairs = paired(env, agents, self._loss)
+        pairs = paired(env, agents, self.measure)
         self.gaps = {row["agent"]: pairs[row["agent"], self.leader] for row in self.rows[1:]}
         self.digits = {name: Digits(_triple(row, name) for row in self.rows) for name in measures}
         self.measures = [
@@ -32,16 +38,25 @@ class Leaderboard:
         ]
 
     @property
+    def noun(self) -> str:
+        return self.measure.removeprefix("test_")
+
+    @property
+    def columns(self) -> list[str]:
+        """`measures`, with the one that orders the agents first."""
+        return sorted(self.measures, key=lambda name: name != self.measure)
+
+    @property
     def class_losses(self) -> dict[str, str]:
         """What the best policy in each agent's own class lost; empty if no agent has a class."""
-        if self._loss != "loss" or not any("class_loss" in row for row in self.rows):
+        if self.is_test or not any("class_loss" in row for row in self.rows):
             return {}
         number = self.digits["loss"].number
         return {row["agent"]: number(row.get("class_loss", math.nan)) for row in self.rows}
 
     def after_training(self) -> "Leaderboard | None":
         tested = all(run.scores for runs in self.agents.values() for run in runs)
-        return Leaderboard(self.env, self.agents, TEST_MEASURES) if tested else None
+        return Leaderboard(self.env, self.agents, self._judge_by, True) if tested else None
 
     def tested(self) -> str:
         """What the agents were tested on, as a sentence for each way in which they were."""
@@ -73,20 +88,22 @@ class Leaderboard:
 
     def verdict(self) -> str:
         best = self.rows[0]
-        loss = self.digits[self._loss].number(best[self._loss])
+        number = self.digits[self.measure].number
+        figure = number(best[self.measure]) + ("" if self.measure == "regret" else " a round")
         if not self.gaps:
+            had = "lost" if self.noun == "loss" else "had a regret of"
             alone = " One seed gives no interval." if best["seeds"] == 1 else ""
-            return f"{self.leader} lost {loss} a round, with no other agent to compare.{alone}"
+            return f"{self.leader} {had} {figure}, with no other agent to compare.{alone}"
         if self.is_clear:
             second = self.rows[1]
             p = p_text(max(gap.p_holm for gap in self.gaps.values()))
             others = "The difference" if len(self.gaps) == 1 else "Its lead over every other agent"
             return (
-                f"{self.leader} won, with a loss of {loss} a round against "
-                f"{self.digits[self._loss].number(second[self._loss])} for {second['agent']}. "
+                f"{self.leader} won, with a {self.noun} of {figure} against "
+                f"{number(second[self.measure])} for {second['agent']}. "
                 f"{others} is real (p {p if p[0] == '<' else '= ' + p})."
             )
-        opening = f"{self.leader} had the lowest loss, {loss} a round"
+        opening = f"{self.leader} had the lowest {self.noun}, {figure}"
         if all(row["seeds"] == 1 for row in self.rows):
             return f"{opening}. One seed gives no interval, and cannot show whether that is real."
         doubts = {
@@ -106,8 +123,8 @@ class Leaderboard:
         return [
             {
                 "agent": row["agent"],
-                "measures": [self.shown(row, name) for name in self.measures],
-                "gap": gap and self.digits[self._loss].shown(gap.difference, gap.low, gap.high),
+                "measures": [self.shown(row, name) for name in self.columns],
+                "gap": gap and self.digits[self.measure].shown(gap.difference, gap.low, gap.high),
                 "verdict": gap and gap.verdict,
                 "p": gap and p_text(gap.p_holm),
                 "rounds": f"{row['rounds']:,}",
@@ -133,9 +150,14 @@ def _triple(row: dict[str, Any], measure: str) -> tuple[float, float, float]:
     return row[measure], row[f"{measure}_low"], row[f"{measure}_high"]
 
 
-def verdicts(runs: Sequence[RunRecord]) -> dict[str, str]:
+def verdicts(runs: Sequence[RunRecord], judge_by: str = "regret") -> dict[str, str]:
     """For each env: who won, and whether the difference is real."""
-    return {env: Leaderboard(env, agents).verdict() for env, agents in by_env(runs).items()}
+    return {env: Leaderboard(env, own, judge_by).verdict() for env, own in by_env(runs).items()}
+
+
+def nouns(boards: Sequence[Leaderboard]) -> str:
+    """What orders the agents on these envs."""
+    return " or ".join(sorted({each.noun for each in boards}, reverse=True))
 
 
 def overall(boards: Sequence[Leaderboard], ranking: pd.DataFrame, wins: pd.DataFrame) -> str:
@@ -146,7 +168,8 @@ def overall(boards: Sequence[Leaderboard], ranking: pd.DataFrame, wins: pd.DataF
         opening = f"{listed(firsts)} share first place across {problems}."
     else:
         lowest = sum(each.leader == first for each in boards) or "none"
-        opening = f"{first} ranks first across {problems}, with the lowest loss on {lowest}."
+        how = f"with the lowest {nouns(boards)} on {lowest}"
+        opening = f"{first} ranks first across {problems}, {how}."
     record = wins[(wins["agent"] == first) & (wins["versus"] == second)].iloc[0]
     if not record["wins"] + record["ties"] + record["losses"]:
         return f"{opening} One seed cannot show whether that is real."

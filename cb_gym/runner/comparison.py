@@ -10,8 +10,9 @@ from typing import Any
 
 from ..core.errors import CBGymError, InputError, RunError
 from ..core.record import Failure, Misfit, Pick, RunRecord
+from ..core.wording import first_few, printable
 from ..report.results import Results
-from ..report.summary import by_pair, final
+from ..report.summary import ByAgent, by_pair, final, judged
 from .plan.lineup import AgentEntry, EnvEntry
 from .plan.task import Conditions, Outcome, Task
 from .progress import Progress
@@ -54,7 +55,7 @@ class Comparison:
             uniform_regrets=self.uniform_regrets,
         )
 
-    def tune(self, pairs: list[Pair], seeds: list[int]) -> list[Pair]:
+    def tune(self, pairs: list[Pair], seeds: list[int], judge_by: str) -> list[Pair]:
         """`pairs`, with each sweep's best setting in its place."""
         sweeps = [(env, sweep) for env, sweep in pairs if sweep.candidates]
         tasks = {
@@ -65,16 +66,19 @@ class Comparison:
         self._play(list(itertools.chain(*tasks.values())))
         picked = {}
         for env, sweep in sweeps:
-            losses = {}
+            finished = {}
             for setting in sweep.candidates:
                 outcomes = [self._outcomes[task] for task in tasks[env, setting]]
                 runs = [each for each in outcomes if isinstance(each, RunRecord)]
                 if len(runs) == len(seeds):  # A setting that ever failed cannot win.
-                    losses[setting] = statistics.fmean(final(run, "loss") for run in runs)
-            if losses:
-                best = min(losses, key=losses.__getitem__)
-                by_label = {setting.label: loss for setting, loss in losses.items()}
-                pick = Pick(env.label, sweep.label, best.label, tuple(seeds), by_label)
+                    finished[setting.label] = runs
+            if finished:
+                losses = _means(finished, "loss")
+                by_regret = judged(finished, judge_by) == "regret"
+                regrets = _means(finished, "regret") if by_regret else None
+                chosen = min(losses, key=(regrets or losses).__getitem__)
+                best = next(each for each in sweep.candidates if each.label == chosen)
+                pick = Pick(env.label, sweep.label, chosen, tuple(seeds), losses, regrets)
                 picked[env, sweep] = pick, replace(best, label=sweep.label)
         self.picks = [pick for pick, _ in picked.values()]
         if self.archive is not None:
@@ -104,6 +108,12 @@ class Comparison:
                 f"{reused:,} of {len(tasks):,} runs are {how if reused else 'reused'}.",
                 file=sys.stderr,
             )
+            if own := self.archive.unresumed:
+                how = "if it does what it did, resume=True (--resume) reuses its runs"
+                print(
+                    printable(f"Your own code ({first_few(own)}) is played again; {how}."),
+                    file=sys.stderr,
+                )
         with contextlib.closing(play_all(to_play, self.jobs, self.client, self.progress)) as played:
             for task, outcome in played:
                 self._outcomes[task] = outcome
@@ -121,6 +131,13 @@ class Comparison:
             self._outcomes[task] = record
             self.progress.finish(task)
         return record is not None
+
+
+def _means(agents: ByAgent, measure: str) -> dict[str, float]:
+    return {
+        label: statistics.fmean(final(run, measure) for run in runs)
+        for label, runs in agents.items()
+    }
 
 
 def _error_for(failures: Sequence[Failure], finished: int) -> CBGymError:

@@ -14,6 +14,7 @@ from ..core.settings import flag, one_of, whole_number
 from ..core.spec import checked_loss_range
 from ..policies.resolve import Policies
 from ..report.results import Results
+from ..report.summary import JUDGES
 from .comparison import Comparison, seeds_for_tuning
 from .plan.experiment_file import IN_PYTHON, read_experiment
 from .plan.lineup import Rounds, agent_entries, env_entries
@@ -72,13 +73,16 @@ def run(
     holdout: float | None = None,
     test_every: int | None = None,
     redraw_instance: bool = False,
+    judge_by: str = "regret",
+    resume: bool = False,
 ) -> Results:
     """Compare agents. For a given seed, every agent meets the same rounds.
 
     Args:
         envs: ids, env objects or Problems: one, a list, or a dict from label to env. Or the path
             of a TOML file that holds these arguments.
-        agents: names or agent objects, likewise. Objects are copied and reset, never changed.
+        agents: names or agent objects, likewise. Objects are copied, never changed. A built-in
+            agent that has learned plays on, and is labelled as trained; any other is reset.
             A list in a name sweeps that setting: "linucb(alpha=[0.1, 0.5, 1])", and so does
             `cb_gym.sweep`. A name may be your own "module:Class".
         rounds: for each run, or a dict from an env's label to its rounds. By default one pass
@@ -105,6 +109,10 @@ def run(
         holdout: the share of a table's rows that is kept from learning, and is its test.
         test_every: test along the way too, each time that so many rounds have been played.
         redraw_instance: give each seed its own `instance` of the problems that have that setting.
+        judge_by: what decides verdicts, rankings and picks: "regret" on each env where it is
+            known and else loss, or "loss" everywhere.
+        resume: reuse the runs in `out` of your own agents, envs and functions too. It is your
+            word that their code, and all that it reads, is unchanged.
 
     Raises:
         InputError, RunError: if runs failed, once the others have finished; the first if the
@@ -118,6 +126,9 @@ def run(
     tuning = seeds_for_tuning(whole_number("tuning_seeds", tuning_seeds, 1, MOST_RUNS), seed_list)
     loss_range = None if loss_range is None else checked_loss_range(loss_range)
     keep_agents, fresh = flag("keep_agents", keep_agents), flag("fresh", fresh)
+    if flag("resume", resume) and (fresh or out is None):
+        raise InputError("resume goes on from the runs in a folder: give out, and not fresh.")
+    one_of("judge_by", judge_by, JUDGES)
     log_folder = None if logs is None else checked_folder("logs", logs).absolute()
     one_of("log_format", log_format, LOG_FORMATS)
     lineup = agent_entries(agents, flag("pick_best", pick_best))
@@ -149,7 +160,7 @@ def run(
     experiment = {
         "envs": {env.label: env.text for env in entries},
         "agents": {agent.label: agent.text for agent in lineup},
-        **described(entries, conditions),
+        **described(entries, lineup, conditions),
         "rounds": rounds,
         "seeds": seed_list,
         "batch": conditions.batch,
@@ -158,6 +169,7 @@ def run(
         "loss_range": loss_range and list(loss_range),
         **testing.settings(),
         "redraw_instance": redraw_instance or None,
+        "judge_by": judge_by,
         "pick_best": pick_best,
         "tuning_seeds": len(tuning),
         "versions": installed_versions(),
@@ -179,12 +191,12 @@ def run(
         yardstick = uniform_regrets(entries, seed_list, play)
         if folder is not None:
             archive = Archive(
-                folder, experiment, entries, lineup, conditions, play, fresh, misfits, yardstick
+                folder, experiment, entries, lineup, conditions, fresh, resume, misfits, yardstick
             )
         comparison = Comparison(conditions, jobs, client, archive, bar, misfits, yardstick)
         try:
             if pick_best:
-                pairs = comparison.tune(pairs, tuning)
+                pairs = comparison.tune(pairs, tuning, judge_by)
             tasks = []
             homes = log_folders(log_folder, entries, lineup) if log_folder else {}
             for (env, agent), seed in itertools.product(pairs, seed_list):

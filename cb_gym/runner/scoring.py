@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled.base_agent import BaseAgent
-from ..core.errors import InputError, warn
+from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.record import Score
 from ..core.settings import whole_number
@@ -39,7 +39,7 @@ def score(
             has the same columns.
         agent: a trained agent, a stable-baselines3 model, or a function from a context to an
             action.
-        rounds: by default every row of a table once, and else 2,000.
+        rounds: by default each row of a table that it has not learned from, and else 2,000.
         seed, after: the test is on the rounds of `seed` that follow the first `after`. By default
             those that follow a built-in agent's own run, and else those of a seed far from any
             that people use. Give both to compare agents that trained apart.
@@ -51,11 +51,11 @@ def score(
     horizon = agent.horizon if own else None
     if seed is None:
         seed = agent.run_seed if horizon else _UNUSED_SEED
-    if after is None:
-        learned = getattr(agent, "rounds_learned", 0) if own else 0
-        if own and own.slate and not own.slate.cascade:  # It counts slots.
-            learned //= own.slate.size
-        after = max(horizon or 0, learned)
+    learned = getattr(agent, "rounds_learned", 0) if own else 0
+    if own and own.slate and not own.slate.cascade:  # It counts slots.
+        learned //= own.slate.size
+    learned = max(horizon or 0, learned)
+    after = learned if after is None else after
     seed, after = whole_number("seed", seed, least=0), whole_number("after", after, least=0)
     bandit = bare_bandit(made)
     source, test = Testing(None, holdout, None).split(made if bandit is None else bandit.problem)
@@ -77,9 +77,16 @@ def score(
         played, what = range(count), "held-out rows"
     elif spec.rows and (own is None or own.encoder != spec.encoder):
         played, what = range(count), "the table's rows"
-    elif spec.rows and played.stop > spec.rows:
-        played, what = range(count), "rows that it may have learned from"
-        warn("The agent learned from this table, and is tested on it too. Give it other rows.")
+    elif spec.rows:  # It learned from this table.
+        played = range(after, spec.rows) if rounds is None else played
+        if after and (not played or played.stop > spec.rows):
+            raise InputError(
+                f"The agent has learned from {after:,} rounds of this table of {spec.rows:,} rows, "
+                "which leaves too few fresh ones. Test it on other rows, as with holdout= in both "
+                "run and score; or give after=0 to test it on those that it has learned from."
+            )
+        if learned and (after < learned or seed != agent.run_seed):
+            what = "rows that it may have learned from"
     if own is not None and test is None and isinstance(source, TableProblem):
         source = source.encoded_by(own.encoder)
         spec = source.spec

@@ -9,24 +9,28 @@ from ..compiled.base_agent import BaseAgent
 from ..core.errors import InputError, RunError
 from ..core.record import Misfit, RunRecord
 from ..core.settings import parse_call
-from ..envs.suites import NAMED
+from ..envs.suites import ALTERED, NAMED
 from ..envs.wrappers.fair import FairEnv, takes_flat
 from .plan.lineup import AgentEntry, EnvEntry, agent_entries
 from .plan.task import Conditions, Outcome, Task
 from .play.run import check_fit
 
 
-def described(envs: Sequence[EnvEntry], conditions: Conditions) -> dict[str, Any]:
+def described(
+    envs: Sequence[EnvEntry], agents: Sequence[AgentEntry], conditions: Conditions
+) -> dict[str, Any]:
     """For an experiment's description: each member's suite ("" without a version) and family."""
     members = [(env, env.member) for env in envs if env.member]
+    prepared = any(agent.candidates or agent.trained for agent in agents)
+    as_published = conditions == Conditions() and not prepared
     tables = {
-        "suites": {env.label: _version(env, envs, conditions) for env, _ in members},
+        "suites": {env.label: _version(env, envs, as_published) for env, _ in members},
         "families": {env.label: member.family for env, member in members if member.family},
     }
     return {name: table for name, table in tables.items() if table}
 
 
-def _version(env: EnvEntry, envs: Sequence[EnvEntry], conditions: Conditions) -> str:
+def _version(env: EnvEntry, envs: Sequence[EnvEntry], as_published: bool) -> str:
     """A score claims a published version only if its problem is as published, and none is gone."""
     if env.suite not in NAMED or env.member is None:
         return env.suite or ""
@@ -35,7 +39,7 @@ def _version(env: EnvEntry, envs: Sequence[EnvEntry], conditions: Conditions) ->
     same = played in [(parse_call(each.env), each.family, each.rounds) for each in members]
     whole = sum(each.suite == env.suite for each in envs) >= len(members)
     whole &= not env.redraw and not (env.test and env.test.held_out)
-    return env.suite if same and whole and conditions == Conditions() else f"{env.suite} (altered)"
+    return env.suite if same and whole and as_published else env.suite + ALTERED
 
 
 def find_misfits(

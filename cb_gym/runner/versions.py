@@ -1,4 +1,4 @@
-"""Whose code a module is, a hash of its source, and which versions are installed."""
+"""Whose code a module is, a hash of our source, and which versions are installed."""
 
 import functools
 import hashlib
@@ -43,7 +43,7 @@ def version_of(distribution: str) -> str | None:
 @functools.cache
 def foundation() -> dict[str, str | None]:
     """What every run stands on: our own source, Python and the libraries."""
-    sources = " ".join(source_hash(name, _WITHOUT_EFFECT) for name in sorted(own_packages()))
+    sources = " ".join(map(_source_hash, sorted(own_packages())))
     python = ".".join(platform.python_version_tuple()[:2])
     libraries = {name: version_of(name) for name in LIBRARIES}
     return {"cb-gym source": sources, "python": python, **libraries}
@@ -71,13 +71,11 @@ def is_users(module: str | None) -> bool:
     return not (places[0] == "frozen" or os.path.abspath(places[0]).startswith(_library_folders()))
 
 
-@functools.cache
-def source_hash(module: str | None, skipped: tuple[str, ...] = ()) -> str:
-    """Of the Python files of a module's whole package."""
+def _source_hash(package: str) -> str:
     digest = hashlib.sha256()
-    for place in map(Path, _places(_top(module))):
-        for path in [place] if place.is_file() else sorted(place.rglob("*.py")):
-            if not any(path.is_relative_to(place / name) for name in skipped):
+    for place in map(Path, _places(package)):
+        for path in sorted(place.rglob("*.py")):
+            if not any(path.is_relative_to(place / name) for name in _WITHOUT_EFFECT):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import FixedMeans, Parity, needs_rl, small_lecture_env
+from helpers import Always, FixedMeans, Parity, needs_rl, small_lecture_env
 
 import cb_agents
 import cb_gym
@@ -103,7 +103,7 @@ def test_reported_probabilities_are_those_that_the_library_stores(name):
     agent.train(env, rounds=128)
     stored = np.exp(agent.model.rollout_buffer.log_probs.ravel())
     np.testing.assert_allclose(env.chances[64:], stored, rtol=1e-5)
-    assert (1 in env.arms) == (name != "maskable-ppo")
+    assert 1 not in env.arms
 
 
 @needs_rl
@@ -235,7 +235,7 @@ def test_a_functions_policy_acts():
         return lambda context: [0.25, 0.75]
 
     env = Parity(scale=10)
-    env.loss_range = (0, 10)
+    env.loss_range = (0, 10_000)  # Rewards are scaled by the range seen.
     agent = TrainWith(train)
     agent.train(env, rounds=20)
     context = env.reset()[0]
@@ -357,7 +357,7 @@ def test_a_function_and_its_policy_see_the_envs_own_observations(flat):
 @needs_rl
 @pytest.mark.parametrize("name", NAMES)
 def test_copies_play_exactly_the_rounds_that_one_would(name, tmp_path):
-    env = small_lecture_env(available=0.7 if name == "maskable-ppo" else None)
+    env = small_lecture_env(available=0.7)
     results = cb_gym.run(env, f"{name}(n_envs=8)", 75, seeds=[3], logs=tmp_path, keep_agents=True)
     log, block = cb_gym.read_log(next(tmp_path.rglob("*.parquet"))), env.problem.block(3, 0, 75)
     assert (results.agent().model.n_envs, results.summary().rounds[0]) == (8, 75)
@@ -365,10 +365,76 @@ def test_copies_play_exactly_the_rounds_that_one_would(name, tmp_path):
     np.testing.assert_array_equal(log.losses, block.losses[np.arange(75), log.actions])
 
 
-@needs_rl
 def test_a_forbidden_arm_is_not_logged(tmp_path):
     with pytest.raises(cb_gym.InputError, match="no log can hold"):
-        cb_gym.run(MiddleArmMasked(), "a2c", 30, seeds=1, logs=tmp_path)
+        cb_gym.run(MiddleArmMasked(), Always(1), 30, seeds=1, logs=tmp_path)
+
+
+@needs_rl
+@pytest.mark.parametrize("settings", [{}, {"n_envs": 4}])
+def test_masked_ppo_learns_what_sb3_contribs_does(settings):
+    env, weights = small_lecture_env(available=0.5), []
+    for name in ("ppo", "maskable-ppo"):
+        (agent := cb_agents.make(name, **settings)).train(env, rounds=70)
+        weights.append(agent.model.policy.parameters_to_vector())
+    np.testing.assert_allclose(*weights, atol=1e-4)
+
+
+@needs_rl
+def test_dqn_explores_among_the_allowed_arms():
+    agent = cb_agents.DQN(exploration_initial_eps=0.6, exploration_final_eps=0.6, train_freq=50)
+    env = Watched(cb_gym.BanditEnv(MiddleArmMasked()), agent)
+    agent.train(env, rounds=632)
+    assert 1 not in env.arms
+    assert env.chances[:32] == [1 / 2] * 32
+    later = np.round(env.chances[32:], 9)
+    assert set(later) == {0.3, 0.7}
+    assert np.mean(later == 0.7) == pytest.approx(0.7, abs=0.06)
+
+
+@needs_rl
+@pytest.mark.parametrize("name", ["a2c", "QRDQN", "TRPO", "RecurrentPPO"])
+def test_other_algorithms_keep_to_masks_too(name):
+    import sb3_contrib
+
+    settings = {"learning_starts": 8} if name == "QRDQN" else {"n_steps": 16, "batch_size": 16}
+    agent = cb_agents.A2C() if name == "a2c" else SB3(getattr(sb3_contrib, name), **settings)
+    agent.train(env := Watched(cb_gym.BanditEnv(MiddleArmMasked())), rounds=40)
+    assert set(env.arms) == {0, 2}
+
+
+@needs_rl
+@pytest.mark.parametrize("name", ["a2c", "dqn"])
+def test_masks_hold_on_a_replayed_log(name):
+    rng, chosen = np.random.default_rng(0), []
+    masks = np.arange(3) != rng.integers(3, size=(200, 1))
+    arms = (masks * rng.random(masks.shape)).argmax(axis=1)
+    log = cb_gym.Log(None, arms, [0.5] * 200, losses=arms % 2, masks=masks)
+
+    class Noting(gym.Wrapper):
+        def step(self, action):
+            chosen.append(self.unwrapped.action_masks()[action])
+            return self.env.step(action)
+
+    cb_gym.run(Noting(gym.make("cb_gym/Replay-v0", log=log)), name, 60, seeds=1)
+    assert len(chosen) > 80
+    assert all(chosen)
+
+
+def test_a_function_that_ignores_masks_plays_allowed_arms():
+    results = cb_gym.run(MiddleArmMasked(), TrainWith(second_arm_for_ever), 400, 1, test_rounds=9)
+    assert results.runs[0].curve.plays.sum(axis=0) == pytest.approx([200, 0, 200], abs=30)
+
+    def train(env):
+        while True:
+            env.reset(), env.step([0, 1])
+
+    env = "cb_gym/Logistic-v0(slate=2, available=(1, 0, 1, 0))"
+    plays = cb_gym.run(env, TrainWith(train), 20, 1).runs[0].curve.plays.sum(axis=0)
+    assert plays.tolist() == [20, 0, 20, 0]
+    (agent := TrainWith(second_arm_for_ever)).train(cb_gym.BanditEnv(MiddleArmMasked()), 1)
+    agent.model = lambda context, mask: np.flatnonzero(mask)[-1]
+    assert agent.probabilities([0, 0], mask=[1, 1, 0]).tolist() == [0, 1, 0]
 
 
 @needs_rl

@@ -4,7 +4,6 @@ import gymnasium as gym
 import pandas as pd
 import pytest
 
-import cb_agents
 import cb_gym
 from cb_gym import CBGymWarning, InputError
 
@@ -55,15 +54,6 @@ def test_what_is_no_env_is_told_how_to_become_one():
     ):
         with pytest.raises(InputError, match=advice):
             cb_gym.run(given, "uniform")
-
-
-def test_a_run_says_that_it_forgets_what_an_agent_learned():
-    agent, env = cb_agents.make("uniform"), gym.make(LECTURE)
-    agent.reset(env, seed=0)
-    cb_gym.run(env, agent, rounds=5, seeds=1)
-    agent.update(agent.act(env.reset(seed=0)[0]), loss=1)
-    with pytest.warns(CBGymWarning, match="uniform has already learned"):
-        cb_gym.run(env, agent, rounds=5, seeds=1)
 
 
 def test_a_loss_range_that_no_env_takes_is_pointed_out_and_cuts_no_interval():

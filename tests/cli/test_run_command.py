@@ -134,3 +134,38 @@ def test_a_file_that_the_users_module_left_open_is_flushed_at_the_exit(tmp_path)
     flags = ["run", "--env", "mine:Mine-v0", "--agent", "uniform", "--rounds", "10", "--seeds", "1"]
     subprocess.run([sys.executable, "-m", "cb_gym", *flags], cwd=tmp_path, check=True)
     assert (tmp_path / "trace.txt").read_text() == "imported"
+
+
+NOTING = """
+class Noting:
+    def reset(self, env, rounds=None, seed=None):
+        pass
+    def act(self, context, mask=None):
+        raise KeyboardInterrupt
+    def update(self, decision, loss):
+        pass
+notes = open("module.txt", "w")
+notes.write("buffered")
+"""
+
+
+def test_ctrl_c_leaves_a_users_open_file_flushed(tmp_path):
+    (tmp_path / "noting.py").write_text(NOTING)
+    words = ["run", "--env", "cb_gym/MultiArmed-v0", "--agent", "noting:Noting"]
+    done = subprocess.run([sys.executable, "-m", "cb_gym", *words], cwd=tmp_path)
+    assert done.returncode == 130
+    assert (tmp_path / "module.txt").read_text() == "buffered"
+
+
+def test_the_judge_is_stored_and_can_be_changed_afterwards(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(cb_gym.Results, "report", lambda self, path, title="": path)
+    words = ["--env", "cb_gym/MultiArmed-v0", "--agent", "uniform", "--agent", "ucb1"]
+    words += ["--rounds", 50, "--seeds", 1, "--out", tmp_path]
+    assert "lowest regret" in cli("run", *words)[1]
+    _, said, noted = cli("run", *words, "--judge-by", "loss")
+    assert "lowest loss" in said
+    assert "2 of 2 runs are already stored" in noted
+    assert "lowest loss" in cli("report", tmp_path)[1]
+    assert "lowest regret" in cli("report", tmp_path, "--judge-by", "regret")[1]
+    assert cb_gym.run(tmp_path / "experiment.toml").judge_by == "loss"
+    assert cli("report", tmp_path, "--judge-by", "luck")[0] == 2

@@ -108,6 +108,31 @@ def test_drift_mirrors_the_losses_of_arms_with_features():
     assert np.array_equal(drifted.contexts, plain.contexts)
 
 
+@pytest.mark.parametrize("settings", [{}, {"revenue": True}, {"available": 0.7}])
+def test_drift_reverses_the_order_of_ads_and_keeps_their_rates(settings):
+    plain = gym.make("cb_gym/AdPlacement-v0", **settings).problem
+    before, after = (each.block(0, 300, 600) for each in (plain, Drift(plain, every=300)))
+    for row, mask in enumerate(before.masks):
+        order = before.expected[row, mask].argsort()
+        for old, new in ((before.expected, after.expected), (before.losses, after.losses)):
+            assert (new[row, mask][order] == old[row, mask][order[::-1]]).all()
+    first, same = (each.checked_block(0, 0, 9) for each in (plain, Drift(plain, every=300)))
+    assert np.array_equal(first.losses, same.losses)
+
+
+def test_drift_favours_no_position_where_arms_with_features_tie():
+    class OneRight(cb_gym.RandomProblem):
+        spec = cb_gym.Spec(4, (4, 1))
+
+        def draw(self, rng, rounds):
+            right = rng.integers(4, size=(len(rounds), 1)) == np.arange(4)
+            return cb_gym.Block(right[..., None], ~right)
+
+    block = Drift(OneRight(), every=2000).block(0, 2000, 4000)
+    assert (block.losses[block.contexts[..., 0] == 1] == 1).all()
+    assert block.losses.mean(axis=0) == pytest.approx([0.75] * 4, abs=0.03)
+
+
 def test_an_adversary_reacts_to_the_arm_whose_losses_were_played():
     assert losses_of(Masked(Spiteful(), (1, 1, 0)), [0, 0, 1, 2, 1]) == [0, 1, 0, 1, 0]
     assert losses_of(Drift(Spiteful(), every=1), [0, 1, 2, 0, 0]) == [0, 1, 1, 1, 0]

@@ -164,3 +164,36 @@ def test_a_wrapper_that_changes_the_shape_works_with_same_step_resets():
     plain, envs = make(), cb_gym.wrap_observations(make(), gym.wrappers.vector.FlattenObservation)
     plain.reset(seed=0), envs.reset(seed=0)
     assert np.array_equal(envs.step([0, 0])[0], plain.step([0, 0])[0].reshape(2, -1))
+
+
+def test_a_reset_mask_resets_what_gymnasiums_own_vector_env_does():
+    ours = gym.make_vec(num_envs=3, autoreset_mode="Disabled", **MASKED)
+    makers = [lambda: gym.make(**MASKED)] * 3
+    theirs = gym.vector.SyncVectorEnv(makers, autoreset_mode="Disabled")
+    seen = []
+    for envs in (ours, theirs):
+        envs.reset(seed=[4, 5, 6])
+        envs.step(np.zeros(3, int))
+        seen.append([])
+        for chosen, seed in (([1, 0, 0], None), ([0, 1, 0], 20), ([0, 0, 1], [7, 8, None])):
+            contexts, info = envs.reset(seed=seed, options={"reset_mask": np.array(chosen, bool)})
+            seen[-1] += [contexts, info["action_mask"], info["_action_mask"]]
+        seen[-1] += [envs.step(np.ones(3, int))[1], envs.reset()[0]]
+    for own, expected in zip(*seen, strict=True):
+        np.testing.assert_array_equal(own, expected)
+
+
+def test_what_a_reset_mask_cannot_do_is_refused():
+    envs = gym.make_vec(num_envs=2, autoreset_mode="Disabled", **MASKED)
+    first = {"reset_mask": np.array([True, False])}
+    with pytest.raises(gym.error.ResetNeeded, match="first reset"):
+        envs.reset(options=first)
+    envs.reset(seed=0)
+    envs.step(np.zeros(2, int))
+    with pytest.raises(cb_gym.InputError, match="share one stream"):
+        envs.reset(seed=1, options=first)
+    with pytest.raises(cb_gym.InputError, match="must be 2 booleans"):
+        envs.reset(options={"reset_mask": np.array([0, 1])})
+    envs.reset(options=first)
+    with pytest.raises(gym.error.ResetNeeded, match="Copy 1"):
+        envs.step(np.zeros(2, int))

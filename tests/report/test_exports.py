@@ -127,3 +127,11 @@ def test_arm_shares_pool_the_seeds():
 )
 def test_digits_follow_the_uncertainty(row, text):
     assert str(shown_column([row])[0]) == text
+
+
+@pytest.mark.parametrize("form", ["csv", "md", "tex"])
+def test_no_table_holds_a_character_that_steers_a_terminal(form):
+    results = Results(flat_runs({"a\x1b[2J": [0.1], "b\x9b\u202e": [0.2]}, "e\x07"))
+    for table in ("summary", "differences", "wins", "ranking", "scoreboard", "curves"):
+        assert not re.search("[\x07\x1b\x9b\u202e]", results.table(table, form))
+    assert form != "csv" or r"a\x1b[2J" in results.table("scoreboard", form)

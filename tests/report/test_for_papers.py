@@ -72,6 +72,7 @@ def test_agents_are_compared_after_training_too(tmp_path):
     results = with_tests({"a": [0.30, 0.31, 0.32], "b": [0.2, 0.2, 0.2]})
     assert results.differences().verdict.tolist() == ["tie", "tie"]
     assert results.differences("test_loss").verdict.tolist() == ["loss", "win"]
+    results.judge_by = "loss"
     page = results.report(tmp_path / "r.html").read_text()
     assert "<strong>b</strong> won, with a loss of 0.200" in page
     assert "tested on 50 r." in page

@@ -96,7 +96,7 @@ def test_a_notebook_shows_the_verdict_and_names_as_text(results):
     shown = results._repr_html_()
     assert "<u " not in shown
     assert MARKUP in html.unescape(shown)
-    assert "lowest loss" in shown or " won" in shown
+    assert "lowest regret" in shown or " won" in shown
 
 
 def test_results_with_nothing_in_common_or_no_run_still_give_a_page(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_up_runs import flat_run, flat_runs
@@ -11,7 +13,7 @@ A, B, C = [0.30, 0.42, 0.35, 0.50], [0.33, 0.46, 0.37, 0.54], [0.41, 0.36, 0.47,
 
 
 def pairs(runs):
-    return Results(runs).differences().set_index(["agent", "versus"])
+    return Results(runs).differences("loss").set_index(["agent", "versus"])
 
 
 def test_the_interval_is_students():
@@ -139,3 +141,40 @@ def test_a_trained_agent_is_found_by_its_labels():
         Results(runs).agent()
     with pytest.raises(InputError, match="keep_agents=True"):
         Results([flat_run(0)]).agent()
+
+
+def lucky_runs(env="env"):
+    """`lucky` has a regret of 400 and `right` none, but the outcomes fell its way."""
+    runs = flat_runs({"lucky": A, "right": B}, env, rounds=1000, loss_range=(0, 1000))
+    regrets = {"lucky": np.array([400.0]), "right": np.zeros(1)}
+    return [replace(run, curve=replace(run.curve, regret=regrets[run.agent])) for run in runs]
+
+
+@pytest.mark.parametrize(("judge_by", "first"), [("regret", "right"), ("loss", "lucky")])
+def test_agents_are_judged_by_regret_unless_asked(judge_by, first):
+    results = Results(lucky_runs() + lucky_runs("other"), experiment={"judge_by": judge_by})
+    assert results.ranking().agent[0] == first
+    assert set(results.differences().measure) == {judge_by}
+    assert results.scoreboard().set_index("env").idxmin(axis=1).tolist() == [first] * 2
+    assert verdicts(results.runs, judge_by)["env"].startswith(first)
+    assert f"normalised {judge_by}" in results.plot("ranking").axes[0].get_xlabel()
+    assert f"{first} won" in results._repr_html_() or f"{first} had" in results._repr_html_()
+
+
+def test_where_regret_is_unknown_or_runs_differ_in_length_loss_decides():
+    unknown = [
+        replace(run, curve=replace(run.curve, regret=np.full(1, np.nan)))
+        for run in lucky_runs("unknown")
+    ]
+    ragged = [flat_run(0.2, "ragged", "right", rounds=100), flat_run(0.4, "ragged", "lucky", 0, 10)]
+    found = Results(lucky_runs() + unknown + ragged).differences().query("agent == 'lucky'")
+    assert found.measure.tolist() == ["regret", "loss", "loss"]
+    assert found.difference.tolist() == pytest.approx([400, np.mean(A) - np.mean(B), 0.2])
+
+
+def test_a_steady_lead_in_regret_is_real_however_wide_the_losses_range():
+    points = list(range(10, 1001, 10))
+    runs = flat_runs({"a": [0.0] * 3, "b": [0.4] * 3}, points=points, loss_range=(0, 1000))
+    assert Results(runs).wins().wins.tolist() == [1, 0]
+    by_one_mistake = flat_runs({"a": [0.1, 0.2], "b": [0.11, 0.21]})
+    assert set(Results(by_one_mistake).differences().verdict) == {"tie"}

@@ -147,8 +147,12 @@ def test_score_shows_another_table_in_the_agents_own_terms():
     ]
     assert cb_gym.score(table(other), agent).loss == pytest.approx(np.mean(wrong))
     assert np.mean(wrong) < 0.1
-    with pytest.warns(cb_gym.CBGymWarning, match="learned from this table"):
+    with pytest.raises(cb_gym.InputError, match=r"too few fresh ones.*holdout=.*after=0"):
         cb_gym.score(table(frame), agent)
+    assert "may have learned" in cb_gym.score(table(frame), agent, after=0).tested
+    agent = cb_gym.run(table(frame), "squarecb", 600, seeds=1, keep_agents=True).agent()
+    found = cb_gym.score(table(frame), agent)
+    assert (found.rounds, found.tested) == (300, "fresh rounds")
 
 
 def test_score_shows_an_agent_of_your_own_what_its_run_did():
@@ -219,10 +223,21 @@ def test_a_test_that_cannot_be_held_is_refused(env, settings, message):
         cb_gym.run(env, "uniform", **settings)
 
 
-def test_a_table_without_fresh_rows_says_so():
-    with pytest.warns(cb_gym.CBGymWarning, match="Use holdout"):
-        run = cb_gym.run(table(random_labels(50)), Memory(), seeds=1, test_rounds=10).runs[0]
-    assert "may have learned from" in run.scores[0].tested
+def test_a_table_without_fresh_rows_is_refused():
+    with pytest.raises(cb_gym.InputError, match=r"50 rows are too few.*holdout=0.2.*fewer rounds"):
+        cb_gym.run(table(random_labels(50)), Memory(), 41, seeds=1, test_rounds=10)
+    run = cb_gym.run(table(random_labels(50)), Memory(), 40, seeds=1, test_rounds=10).runs[0]
+    assert run.scores[0].tested == "fresh rounds"
+
+
+def test_an_agent_over_bins_that_can_only_explore_is_tested_as_it_is():
+    agent, env = cb_agents.OverBins(Always(3), bins=4), "cb_gym/DynamicPricing-v0"
+    with pytest.warns(cb_gym.CBGymWarning, match="tested as it explores"):
+        (found,) = cb_gym.run(env, agent, 10, seeds=1, test_rounds=2000).runs[0].scores
+    assert found.tested.endswith("still exploring")
+    prices = iter(np.linspace(0.75, 1, 2000))
+    same = cb_gym.score(env, lambda context: next(prices), seed=0, after=10)
+    assert found.regret == pytest.approx(same.regret, abs=0.01)
 
 
 def test_each_seed_can_have_an_instance_of_its_own():

@@ -12,7 +12,7 @@ from helpers import Always, FixedMeans, needs_rl
 
 import cb_agents
 import cb_gym
-from cb_gym import CBGymWarning, InputError
+from cb_gym import InputError
 
 
 class Forbidden(gym.Env):
@@ -38,13 +38,16 @@ def test_a_forbidden_arm_of_a_users_env_costs_the_top_loss():
 
 
 @needs_rl
-def test_rl_gains_nothing_by_a_forbidden_arm_and_is_not_reset_in_silence():
-    results = cb_gym.run(Forbidden(), "ppo", rounds=64, seeds=1, keep_agents=True)
+def test_rl_plays_no_forbidden_arm_and_plays_on_once_trained():
+    results = cb_gym.run(Forbidden(), "ppo", rounds=200, seeds=1, keep_agents=True)
     plays = results.runs[0].curve.plays.sum(axis=0)
-    assert plays[2] > 0
-    assert results.summary().loss[0] == pytest.approx(plays @ [-0.1, -0.2, 0] / 64)
-    with pytest.warns(CBGymWarning, match="ppo has already learned"):
-        cb_gym.run(Forbidden(), results.agent(), rounds=2, seeds=1)
+    assert plays[2] == 0
+    assert results.summary().loss[0] == pytest.approx(plays @ [-0.1, -0.2, 0] / 200)
+    (again,) = cb_gym.run(Forbidden(), results.agent(), rounds=400, seeds=1).runs
+    chances = results.agent().probabilities([1.0], mask=[1, 1, 0])
+    assert again.agent == "ppo (trained)"
+    assert again.curve.plays.sum(axis=0) / 400 == pytest.approx(chances, abs=0.06)
+    assert chances[1] > 0.7
     with pytest.raises(InputError, match=r"cb_agents.SB3\(PPO"):
         cb_gym.run(Forbidden(), results.agent().model)
 
@@ -77,9 +80,9 @@ def test_a_list_sweeps_a_registered_problem_unless_it_takes_one(register, env, l
     assert cb_gym.run(env, Always(0), 5, 1).summary().loss.tolist() == pytest.approx(losses)
 
 
-def test_a_list_that_may_have_been_meant_as_a_sweep_is_pointed_out():
+def test_a_list_that_may_have_been_meant_as_a_sweep_is_refused():
     cb_gym.register("Mine-v0", lambda means: FixedMeans(means))
-    with pytest.warns(CBGymWarning, match=r"the whole list means=\[0, 1\]"):
+    with pytest.raises(InputError, match=r"means=\[0, 1\] may be one value or a sweep"):
         cb_gym.run("Mine-v0(means=[0, 1])", Always(0), 5, 1)
 
 
@@ -146,3 +149,72 @@ def test_logs_get_folders_that_stay_apart_on_any_system(tmp_path):
     assert len({name.casefold() for name in names}) == len(names) == 5
     assert "Other" in names
     assert "nul" not in {name.partition(".")[0] for name in names}
+
+
+class Doors(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.prize = self.np_random.integers(3)
+        return 0, {}
+
+    def step(self, action):
+        return 0, -float(action != self.prize), True, False, {}
+
+
+class RecordedDoors(cb_gym.Problem):
+    spec = cb_gym.Spec(3, (1,))
+
+    def block(self, seed, start, stop):
+        prizes = np.random.default_rng(seed).integers(3, size=(stop, 1))[start:]
+        return cb_gym.Block(0 * prizes, prizes != np.arange(3))
+
+
+class Blind:
+    def reset(self, env, rounds=None, seed=None):
+        self.rng = np.random.default_rng(seed)
+
+    def act(self, context, mask=None, deterministic=False):
+        return cb_gym.Decision(self.rng.integers(3), 1 / 3)
+
+    def update(self, decision, loss):
+        pass
+
+
+class BlindSubclass(cb_agents.Uniform):
+    act, update = Blind.act, Blind.update
+
+    def reset(self, env, rounds=None, seed=None):
+        super().reset(env, rounds, seed)
+        Blind.reset(self, env, rounds, seed)
+
+
+class BlindTrainer:
+    def train(self, env, rounds, seed):
+        rng = np.random.default_rng(seed)
+        for _ in range(rounds):
+            env.reset()
+            env.step(rng.integers(3))
+
+
+@pytest.mark.parametrize("env", [Doors(), RecordedDoors()])
+def test_a_blind_agent_cannot_draw_the_envs_hidden_numbers(env):
+    function = cb_agents.TrainWith(BlindTrainer().train)
+    learners = [Blind(), BlindSubclass(), BlindTrainer(), function, "uniform"]
+    losses = cb_gym.run(env, learners, rounds=400, seeds=2).summary().loss
+    assert losses.tolist() == pytest.approx([2 / 3] * 5, abs=0.06)
+    tested = cb_gym.run(env, Blind(), rounds=10, seeds=2, test_rounds=400).summary()
+    assert tested.test_loss[0] == pytest.approx(2 / 3, abs=0.06)
+
+
+def test_a_check_gives_the_agent_a_seed_of_its_own_too():
+    losses = []
+
+    class Noting(Doors):
+        def step(self, action):
+            losses.append(action != self.prize)
+            return super().step(action)
+
+    cb_gym.check_agent(Blind(), Noting())
+    assert np.mean(losses) == pytest.approx(2 / 3, abs=0.1)

@@ -41,6 +41,7 @@ def test_two_commands_at_once_keep_each_others_runs(tmp_path):
             text = f'envs = "meeting:Meeting-v0"\nagents = "uniform"\nrounds = 20\nseeds = {seeds}'
             (tmp_path / name).write_text(text)
             words = [sys.executable, "-c", COMMAND, "run", name, "--out", "out", "--json"]
+            words.append("--resume")
             commands.append(subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE))
         printed = [json.loads(each.communicate(timeout=120)[0]) for each in commands]
     finally:

@@ -1,7 +1,6 @@
 import errno
 import json
 import shutil
-import threading
 
 import gymnasium as gym
 import numpy as np
@@ -13,9 +12,11 @@ from matplotlib.figure import Figure
 
 import cb_gym
 from cb_agents import EXP4
-from cb_gym.runner.store import archive as store
+from cb_gym.envs.wrappers.fair import learner_seed
 from cb_gym.runner.store import keys
 from cb_gym.runner.workers import schedule
+
+ARMS = "cb_gym/MultiArmed-v0"
 
 
 @pytest.fixture(autouse=True)
@@ -27,15 +28,11 @@ def _no_pictures(monkeypatch):
 
 @pytest.fixture
 def played(monkeypatch):
-    """The agent and seed of each run that is really played, trials aside."""
-    names, attempt, trials = [], schedule.attempt, []
-    monkeypatch.setattr(
-        store, "trial", lambda *pair: trials.append(keys.trial(*pair)) or trials[-1]
-    )
+    """The agent and seed of each run that is really played."""
+    names, attempt = [], schedule.attempt
 
     def noting(task, advance):
-        if task not in trials:
-            names.append((task.agent.label, task.seed))
+        names.append((task.agent.label, task.seed))
         return attempt(task, advance)
 
     monkeypatch.setattr(schedule, "attempt", noting)
@@ -54,10 +51,12 @@ def test_running_again_plays_only_what_is_new(tmp_path, played):
     ]
     first = cb_gym.run(envs, "exp4", 30, 2, out=tmp_path)
     played.clear()
-    again = cb_gym.run(envs, "exp4", 30, 2, out=tmp_path)
+    again = cb_gym.run(envs, "exp4", 30, 2, out=tmp_path, resume=True)
     assert not played
     pd.testing.assert_frame_equal(again.summary(), first.summary())
-    more = cb_gym.run(envs, {"renamed": EXP4(), "Always": Always()}, 30, 3, out=tmp_path)
+    more = cb_gym.run(
+        envs, {"renamed": EXP4(), "Always": Always()}, 30, 3, out=tmp_path, resume=True
+    )
     assert set(played) == {("renamed", 2), ("Always", 0), ("Always", 1), ("Always", 2)}
     assert numbers(more) == numbers(
         cb_gym.run(envs, {"renamed": "exp4", "Always": Always()}, 30, 3)
@@ -71,12 +70,12 @@ def test_running_again_plays_only_what_is_new(tmp_path, played):
         {"batch": 5},
         {"delay": 5},
         {"against": "constants"},
-        {"envs": {"e": FixedMeans((0.1, 0.9))}},
+        {"envs": {"e": small_lecture_env(gap=0.1)}},
         {"agents": {"a": EXP4(eta=2)}},
     ],
 )
 def test_a_stale_run_is_neither_reused_nor_shown(tmp_path, played, change):
-    settings = {"envs": {"e": FixedMeans()}, "agents": {"a": EXP4(eta=1)}, "rounds": 40}
+    settings = {"envs": {"e": small_lecture_env()}, "agents": {"a": EXP4(eta=1)}, "rounds": 40}
     old = cb_gym.run(**settings, seeds=3, out=tmp_path)
     new = cb_gym.run(**settings | change, seeds=2, out=tmp_path)
     assert len(played) == 3 + 2
@@ -87,10 +86,10 @@ def test_a_stale_run_is_neither_reused_nor_shown(tmp_path, played, change):
 
 
 def test_a_new_library_or_release_plays_again(tmp_path, played, monkeypatch):
-    cb_gym.run(FixedMeans(), "uniform", 10, 1, out=tmp_path)
+    cb_gym.run(ARMS, "uniform", 10, 1, out=tmp_path)
     upgraded = keys.foundation() | {"numpy": "99"}
     monkeypatch.setattr(keys, "foundation", lambda: upgraded)
-    cb_gym.run(FixedMeans(), "uniform", 10, 1, out=tmp_path)
+    cb_gym.run(ARMS, "uniform", 10, 1, out=tmp_path)
     assert len(played) == 2
 
 
@@ -103,17 +102,6 @@ def test_a_table_counts_by_its_content(tmp_path):
         env = gym.make("cb_gym/Table-v0", data=path)
         losses.append(cb_gym.run(env, Always(0), seeds=1, out=tmp_path).summary().loss[0])
     assert losses == [0.25, 0.75]
-
-
-def test_what_cannot_be_fingerprinted_is_played_again(tmp_path, played):
-    class Locked(Always):
-        lock = threading.Lock()
-
-    for _ in range(2):
-        with pytest.warns(cb_gym.CBGymWarning, match="agent Locked.*never reused"):
-            cb_gym.run(FixedMeans(), Locked(), 10, 1, out=tmp_path)
-    assert len(played) == 2
-    assert len(cb_gym.load_results(tmp_path).runs) == 1
 
 
 def test_without_a_folder_nothing_is_hashed_or_written(tmp_path, monkeypatch):
@@ -138,14 +126,14 @@ def test_commands_that_share_a_folder_add_up(tmp_path, played):
 def test_a_failed_run_is_reported_once_the_others_are_stored(tmp_path, played):
     class Fragile(Always):
         def reset(self, env, rounds=None, seed=None):
-            self.arm = 1 // seed
+            self.arm = 1 // (seed != learner_seed(self, 0))
 
     with pytest.raises(cb_gym.RunError, match=r"Fragile on .*seed 0: ZeroDivisionError") as raised:
         cb_gym.run(FixedMeans(), [Fragile(), "uniform"], 10, 2, out=tmp_path)
     for results in (raised.value.results, cb_gym.load_results(tmp_path)):
         assert [(run.agent, run.seed) for run in results.runs] == played[1:]
         (failure,) = results.failures
-        assert "1 // seed" in failure.details
+        assert "1 // (seed" in failure.details
 
 
 @pytest.mark.parametrize("mishap", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
@@ -184,30 +172,30 @@ def altered(path):
     ],
 )
 def test_a_damaged_run_is_named_and_played_again(tmp_path, played, damage):
-    whole = cb_gym.run(FixedMeans(), "uniform", 50, 3, out=tmp_path)
+    whole = cb_gym.run(ARMS, "uniform", 50, 3, out=tmp_path)
     damage(path := min((tmp_path / "runs").iterdir()))
     with pytest.warns(cb_gym.CBGymWarning, match=f"{path.name} is damaged"):
         assert len(cb_gym.load_results(tmp_path).runs) == 2
     with pytest.warns(cb_gym.CBGymWarning, match=f"{path.name} is damaged"):
-        cb_gym.run(FixedMeans(), "uniform", 50, 3, out=tmp_path)
+        cb_gym.run(ARMS, "uniform", 50, 3, out=tmp_path)
     assert len(played) == 4
     assert numbers(cb_gym.load_results(tmp_path)) == numbers(whole)
 
 
 def test_a_damaged_command_file_is_named_and_mended(tmp_path, played):
-    cb_gym.run(FixedMeans(), "uniform", 50, 2, out=tmp_path)
+    cb_gym.run(ARMS, "uniform", 50, 2, out=tmp_path)
     (path,) = (tmp_path / "commands").iterdir()
     path.write_text(path.read_text().replace("uniform", "unifarm"))
     with pytest.raises(cb_gym.InputError, match=f"{path.name} is damaged"):
         cb_gym.load_results(tmp_path)
     with pytest.warns(cb_gym.CBGymWarning, match=f"{path.name} is damaged"):
-        cb_gym.run(FixedMeans(), "uniform", 50, 2, out=tmp_path)
+        cb_gym.run(ARMS, "uniform", 50, 2, out=tmp_path)
     assert len(cb_gym.load_results(tmp_path).runs) == len(played) == 2
 
 
 @pytest.mark.parametrize("kind", ["runs", "commands"])
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path, kind):
-    cb_gym.run(FixedMeans(), "uniform", 10, 1, out=tmp_path)
+    cb_gym.run(ARMS, "uniform", 10, 1, out=tmp_path)
     (path,) = (tmp_path / kind).iterdir()
     newer = json.dumps({"version": 99})
     if kind == "runs":
@@ -218,11 +206,11 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path, kind):
     with pytest.raises(cb_gym.InputError, match=f"{path.name} has format version 99"):
         cb_gym.load_results(tmp_path)
     with pytest.raises(cb_gym.InputError, match=f"{path.name} has format version 99"):
-        cb_gym.run(FixedMeans(), "uniform", 10, 1, out=tmp_path)
+        cb_gym.run(ARMS, "uniform", 10, 1, out=tmp_path)
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 def test_a_folder_of_each_format_opens(version):
     # Arms that always lose 1 and 0.25, played ten times each: the totals are known.
     summary = cb_gym.load_results(FIXTURES / f"results-v{version}").summary()
@@ -231,6 +219,17 @@ def test_a_folder_of_each_format_opens(version):
         ["second", 2, 0.25, 0.0],
     ]
     assert version != 3 or summary.test_regret.tolist() == [0.75, 0]
+
+
+def test_a_stored_pick_keeps_what_decided_it():
+    (pick,) = cb_gym.load_results(FIXTURES / "results-v5").picks
+    assert pick.regrets == {"second(arm=0)": 7.5, "second(arm=1)": 0}
+
+
+def test_a_recorded_experiment_holds_no_character_that_steers_a_terminal(tmp_path):
+    cb_gym.run(ARMS, {(label := "a\x1b\x7f\x9b\u202e"): "uniform"}, 5, 1, out=tmp_path)
+    assert (tmp_path / "experiment.toml").read_text().isascii()
+    assert cb_gym.run(tmp_path / "experiment.toml").runs[0].agent == label
 
 
 def test_a_folder_that_cannot_be_used_is_refused_before_any_run(tmp_path, played):

@@ -9,6 +9,7 @@ from helpers import FIXTURES, Always
 
 import cb_gym
 from cb_gym.envs.suites import NAMED, Member, Suite
+from cb_gym.runner.store import archive as store
 
 # Arms that always or never lose. Always(0) has all the regret on `high` and none on `low`.
 LOW, HIGH, THREE = (f"cb_gym/MultiArmed-v0(means={each})" for each in ((0, 1), (1, 0), (1, 0, 0)))
@@ -153,3 +154,15 @@ def test_stored_families_and_misfits_open():
     assert [(each.agent, each.reason) for each in results.misfits] == [("picky", "No.")]
     first, second, picky = results.families().iloc[0, 1:]
     assert (first > 1, second, np.isnan(picky)) == (True, 0, True)
+
+
+def test_a_picked_or_trained_agent_does_not_claim_the_version(tmp_path, monkeypatch):
+    monkeypatch.setattr(store.Archive, "_show_folder", lambda self: None)
+    shared = {"suite": "tiny", "seeds": 1, "out": tmp_path, "resume": True}
+    picked = cb_gym.run(agents=cb_gym.sweep(Always, arm=[0, 1]), pick_best=True, **shared)
+    assert set(picked.summary().suite) == {"tiny-v1 (altered)"}
+    assert set(cb_gym.run(agents=Always(), **shared).summary().suite) == {"tiny-v1"}
+    assert set(cb_gym.load_results(tmp_path).summary().suite) == {"tiny-v1 (altered)"}
+    trained = cb_gym.run(MEMBERS["low"].env, "ucb1", 9, 1, keep_agents=True).agent()
+    summary = cb_gym.run(suite="tiny", agents=trained, seeds=1).summary()
+    assert set(summary.suite) == {"tiny-v1 (altered)"}

@@ -112,3 +112,20 @@ def test_only_a_log_needs_a_probability(tmp_path):
     cb_gym.check_agent(FirstAllowed(), FixedMeans())
     with pytest.raises(cb_gym.InputError, match="A log needs the probability"):
         cb_gym.run(FixedMeans(), Always(0, None), 10, 1, logs=tmp_path)
+
+
+class Misleading(cb_gym.RandomProblem):
+    """Arm 0 is the better in expectation, by a jackpot that no short run sees."""
+
+    spec = cb_gym.Spec(2, (1,), loss_range=(-1e9, 1))
+
+    def draw(self, rng, rounds):
+        each = np.ones((len(rounds), 1))
+        return cb_gym.Block(each, each * [1, 0], each * [-1, 0])
+
+
+@pytest.mark.parametrize(("judge_by", "arm"), [("regret", 0), ("loss", 1)])
+def test_a_pick_follows_the_judge(judge_by, arm):
+    agents = cb_gym.sweep(Always, arm=[0, 1])
+    (pick,) = cb_gym.run(Misleading(), agents, 10, 1, pick_best=True, judge_by=judge_by).picks
+    assert pick.chosen == f"Always(arm={arm})"

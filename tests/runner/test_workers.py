@@ -13,6 +13,7 @@ import pytest
 from helpers import Always, FixedMeans, Parity, small_lecture_env
 
 import cb_gym
+from cb_gym.envs.wrappers.fair import learner_seed
 from cb_gym.runner.store import archive as store
 from cb_gym.runner.workers import processes, schedule
 
@@ -35,7 +36,11 @@ class Mortal(Always):
         self.memory, self.spared = memory, os.getpid()
 
     def reset(self, env, rounds=None, seed=None):
-        if seed == 1 and os.getpid() != self.spared and not (self.memory and self.memory.exists()):
+        if (
+            seed == learner_seed(self, 1)
+            and os.getpid() != self.spared
+            and not (self.memory and self.memory.exists())
+        ):
             if self.memory:
                 self.memory.touch()
             os.kill(os.getpid(), signal.SIGKILL)
@@ -126,22 +131,28 @@ def test_a_dead_worker_costs_at_most_its_own_run(tmp_path):
 SCRIPT = """
 import os, pathlib, sys, time
 import cb_gym
+from cb_gym.compiled import Purpose, key
 from cb_gym.runner.workers import schedule
 
 if sys.argv == ["script.py"]:
     schedule.WORTH_WORKERS_SECONDS = 0
 
+LATER = [key(seed, Purpose.AGENT) % 2**32 for seed in (2, 3)]
+
 class Waiting:
     def reset(self, env, rounds=None, seed=None):
-        if seed >= 2 and not pathlib.Path("go").exists():
+        if seed in LATER and not pathlib.Path("go").exists():
+            sys.notes = open(f"{os.getpid()}.notes", "w")
+            sys.notes.write("buffered")
             pathlib.Path(f"{os.getpid()}.pid").touch()
-            time.sleep(600)
+            for _ in range(60_000):
+                time.sleep(0.01)
     def act(self, context, mask=None):
         return cb_gym.Decision(0, 1.0)
     def update(self, decision, loss):
         pass
 
-cb_gym.run("ContextualBandit-v0(n_policies=4)", Waiting(), 100, 4, jobs=2, out="out")
+cb_gym.run("ContextualBandit-v0(n_policies=4)", Waiting(), 100, 4, jobs=2, out="out", resume=True)
 """
 
 
@@ -170,6 +181,7 @@ def test_a_stopped_script_leaves_whole_runs_and_no_workers(tmp_path, monkeypatch
                 wait_for(lambda worker=worker: worker.status() == psutil.STATUS_ZOMBIE)
     finally:
         script.kill()
+    assert [path.read_text() for path in tmp_path.glob("*.notes")] == ["buffered"] * 2
     stored = {path: path.read_bytes() for path in tmp_path.glob("out/runs/*.parquet")}
     Path("go").touch()
     monkeypatch.setattr(store.Archive, "finish", lambda *_: None)  # It only draws.

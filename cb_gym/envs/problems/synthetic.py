@@ -205,6 +205,8 @@ class ArmFeatures(CubeProblem):
     all arms and ‖w‖₁ = 1/2, so an arm's number says nothing.
     """
 
+    symmetric_losses = True
+
     def __init__(
         self,
         n_arms: int = 20,

@@ -20,6 +20,7 @@ from ..resolve import as_problem
 
 # Past any chunk or lap that the inner problem draws under the same purpose.
 _OWN_DRAWS = 2**32 - 1
+_TIES = 2**60  # A row of its uniform numbers that no round reaches.
 
 
 class Variation(Problem):
@@ -30,6 +31,7 @@ class Variation(Problem):
         self.spec = self.problem.spec
         if self.spec.action_range is not None:
             raise InputError("Drift, masks and slates need arms, and this action is a number.")
+        self.symmetric_losses: bool = getattr(self.problem, "symmetric_losses", False)
         self._depth: int = self.problem._depth + 1 if isinstance(self.problem, Variation) else 0
 
     @abstractmethod
@@ -90,8 +92,8 @@ class Drift(Variation):
     """A problem whose losses change every so often, while contexts and masks stay as they are.
 
     In each new phase every arm takes over the losses of the allowed arm before it. Where arms have
-    features their numbers mean nothing, so losses are mirrored in their range instead: the best
-    features become the worst.
+    features their numbers mean nothing, so every second phase reverses each round's order instead:
+    the best arm and the worst swap losses, and so on. Either way, a round keeps its mean loss.
 
     Args:
         problem: a Problem, an env from `gym.make`, or an id.
@@ -105,11 +107,8 @@ class Drift(Variation):
     def __init__(self, problem: Any, kind: str = "abrupt", every: int | None = None) -> None:
         super().__init__(problem)
         self._gradual = one_of("drift", kind, ("abrupt", "gradual")) == "gradual"
-        if self.spec.has_arm_features and not self.spec.has_bounded_losses:
-            raise InputError(
-                "Where arms have features, drift mirrors the losses in their range, so loss_range "
-                "must be finite."
-            )
+        # Mirroring such losses in their range reverses the order too, and keeps a model linear.
+        self._mirrors = self.spec.has_arm_features and self.symmetric_losses
         if every is None:
             every = -(-self.spec.rows // _PHASES) if self.spec.rows else _DEFAULT_EVERY
         self._every = whole_number("The rounds in a phase of drift", every, most=10**15)
@@ -123,18 +122,18 @@ class Drift(Variation):
         phases, progress, drawn = self._phases(seed, start, len(block))
         expected = None
         if block.expected is not None:
-            expected = self._in_phase(block.expected, phases, block.masks)
+            expected = self._in_phase(block.expected, phases, block, seed, start)
             if self._gradual:
-                coming = self._in_phase(block.expected, phases + 1, block.masks)
+                coming = self._in_phase(block.expected, phases + 1, block, seed, start)
                 expected = np.clip(expected + progress * (coming - expected), *self.spec.loss_range)
-        losses = self._in_phase(block.losses, drawn, block.masks)
+        losses = self._in_phase(block.losses, drawn, block, seed, start)
         return Block(block.contexts, losses, expected, block.masks)
 
     def _inner_arm(self, arm: int, block: Block, seed: int, number: int) -> int:
-        if self.spec.has_arm_features or not (block.masks is None or block.masks[0, arm]):
+        if self._mirrors or not (block.masks is None or block.masks[0, arm]):
             return arm
         *_, drawn = self._phases(seed, number, 1)
-        return int(self._sources(drawn, block.masks)[0, arm])
+        return int(self._sources(drawn, block, seed, number)[0, arm])
 
     def _phases(self, seed: int, start: int, count: int) -> tuple[np.ndarray, ...]:
         """Columns of each round's phase, how far into it it is, and the phase of its losses."""
@@ -145,20 +144,32 @@ class Drift(Variation):
         return phases, progress, phases + early
 
     def _in_phase(
-        self, losses: np.ndarray, phases: np.ndarray, masks: np.ndarray | None
+        self, losses: np.ndarray, phases: np.ndarray, block: Block, seed: int, start: int
     ) -> np.ndarray:
-        if self.spec.has_arm_features:
+        if self._mirrors:
             low, high = self.spec.loss_range
             return np.where(phases % 2, np.clip(low + high - losses, low, high), losses)
-        return np.take_along_axis(losses, self._sources(phases, masks), axis=1)
+        return np.take_along_axis(losses, self._sources(phases, block, seed, start), axis=1)
 
-    def _sources(self, phases: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+    def _sources(self, phases: np.ndarray, block: Block, seed: int, start: int) -> np.ndarray:
         """For each round and arm, the arm whose losses it has taken over."""
-        if masks is None:
+        if self.spec.has_arm_features:
+            reversed_ = self._reversed(block, seed, start)
+            return np.where(phases % 2, reversed_, np.arange(self.spec.n_arms))
+        if (masks := block.masks) is None:
             return (np.arange(self.spec.n_arms) - phases) % self.spec.n_arms
         allowed_first = np.argsort(~masks, axis=1, kind="stable")
         ranks = (masks.cumsum(axis=1) - 1 - phases) % masks.sum(axis=1, keepdims=True)
         return np.take_along_axis(allowed_first, ranks, axis=1)
+
+    def _reversed(self, block: Block, seed: int, start: int) -> np.ndarray:
+        """For each allowed arm, the one that is as far from the worst as it is from the best."""
+        means = block.losses if block.expected is None else block.expected
+        allowed = np.ones(means.shape, np.bool_) if block.masks is None else block.masks
+        ties = self._uniforms(seed, _TIES + start, *means.shape)  # Else position would tell.
+        order = np.lexsort((ties, means, ~allowed))
+        ranks, last = order.argsort(axis=1), allowed.sum(axis=1, keepdims=True) - 1
+        return np.take_along_axis(order, np.where(allowed, last - ranks, ranks), axis=1)
 
 
 class Slated(Variation):

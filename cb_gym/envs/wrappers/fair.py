@@ -10,6 +10,7 @@ import numpy as np
 from ...core.agent import Agent
 from ...core.contexts.sparse import SparseBox
 from ...core.errors import InputError, RunError
+from ...core.seeds import Purpose, key
 from ...core.spec import Spec, attribute
 from ..env import ONE_ROUND, ResetNeededError, Round, refuse_sharing
 from ..resolve import bare_bandit, is_replay, under_transparent
@@ -19,6 +20,17 @@ from .foreign import ForeignEnv
 def takes_flat(learner: Any) -> bool:
     """Agents get flat contexts, and trainers the env's own observations, unless they say."""
     return getattr(learner, "flat_contexts", isinstance(learner, Agent))
+
+
+def learner_seed(learner: Any, seed: int) -> int:
+    """The seed for a learner that meets the rounds of `seed`.
+
+    Built-in agents split off streams of their own. Any other may call `default_rng(seed)`, as a
+    Gymnasium env does, and would then draw the env's hidden numbers.
+    """
+    begin = learner.reset if isinstance(learner, Agent) else learner.train
+    is_ours = getattr(begin, "__module__", "").startswith(("cb_gym.", "cb_agents."))
+    return seed if is_ours and hasattr(learner, "run_seed") else key(seed, Purpose.AGENT) % 2**32
 
 
 class FairEnv(gym.Wrapper[Any, Any, Any, Any]):

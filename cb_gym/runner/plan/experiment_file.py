@@ -17,6 +17,7 @@ from ...core.errors import InputError, unknown, warn
 from ...core.files import check_version
 from ...core.registry import agent_entries
 from ...core.settings import changed_settings, format_call, parse_call
+from ...core.wording import printable
 from ...envs.catalogue import CATALOGUE
 from ...envs.resolve import bare_bandit, is_replay
 from ...envs.suites import NAMED, Member, Suite
@@ -46,6 +47,7 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "holdout": (float,),
     "test_every": (int,),
     "redraw_instance": (bool,),
+    "judge_by": (str,),
     "pick_best": (bool,),
     "tuning_seeds": (int,),
     "jobs": (int,),
@@ -133,10 +135,11 @@ def is_recorded(path: Path) -> bool:
 
 
 def _toml(value: Any) -> str:
-    """JSON's numbers, strings and lists are TOML's too, but for DEL and lone surrogates."""
+    """JSON's numbers, strings and lists are TOML's too, but for lone surrogates."""
     if isinstance(value, list) and (math.inf in value or -math.inf in value):
         return repr(value)  # TOML writes infinity as Python does.
-    text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    letters = json.dumps(value, ensure_ascii=False)
+    text = "".join(each if printable(each) == each else f"\\u{ord(each):04x}" for each in letters)
     return text.encode(errors="replace").decode()
 
 

@@ -99,8 +99,12 @@ class AgentEntry:
 
     @functools.cached_property
     def trains(self) -> bool:
-        """Whether it drives the env itself."""
-        return not _plays_rounds(self.template)
+        """Whether it drives the env itself. A trained RL agent only acts."""
+        return not (_plays_rounds(self.template) or self.trained)
+
+    @functools.cached_property
+    def trained(self) -> bool:
+        return is_trained(self.template)
 
     @functools.cached_property
     def fuses(self) -> bool:
@@ -108,6 +112,13 @@ class AgentEntry:
 
     def fresh_agent(self) -> Any:
         return _copied(self.template, f"agent {self.label}")
+
+
+def is_trained(agent: Any) -> bool:
+    """Whether it is a built-in agent that has learned. Of any other, only `reset` is known."""
+    if not isinstance(agent, BaseAgent) or not agent.ready:
+        return False
+    return bool(getattr(agent, "rounds_learned", True))
 
 
 class _Given(NamedTuple):
@@ -320,7 +331,7 @@ def _env_entry(
         if not is_replay(env):  # That ends with its log.
             whole_number("rounds", rounds, most=MOST_ROUNDS)
         if test is not None:
-            testing.check(label, source, rounds, test)
+            testing.check(source, rounds, test)
     if bandit is not None and spec.rows is not None and rounds > spec.rows:
         warn_of_repeats(label, spec.rows)
     return EnvEntry(
@@ -335,7 +346,7 @@ def _agent_entry(label: str | None, agent: Any) -> AgentEntry:
         raise InputError(f"Give an agent, not its class: {agent.__name__}().")
     if hasattr(agent, "learn") and hasattr(agent, "policy_class") and not _plays_rounds(agent):
         raise InputError(
-            "That is a model of stable-baselines3, and a run trains each agent from scratch. Give "
+            "That is a model of stable-baselines3, and a run trains such models itself. Give "
             f"cb_agents.SB3({type(agent).__name__}, **settings) in its place."
         )
     if not (_plays_rounds(agent) or hasattr(agent, "train")):
@@ -344,10 +355,9 @@ def _agent_entry(label: str | None, agent: Any) -> AgentEntry:
             "Give several in a list."
         )
     label = label or registry.agent_label(agent)
-    if isinstance(agent, BaseAgent) and agent.ready and getattr(agent, "rounds_learned", True):
-        warn(
-            f"{label} has already learned, but each run starts from a copy that is reset. To use "
-            "what it knows, call its act; to value it, use cb_gym.score or cb_gym.evaluate."
+    if is_trained(agent):
+        return AgentEntry(
+            label if label.endswith("(trained)") else f"{label} (trained)", agent, None
         )
     return AgentEntry(label, agent, agent_text(agent))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
 from ...core.settings import parse_call, spelled_call
 from ...envs.registry import COMMON_SETTINGS
 
@@ -97,9 +97,9 @@ def sweep_in(text: str, factory_of: Callable[[str], Any], of_agents: bool) -> Sw
         if no_default and parameter.annotation is parameter.empty:
             if of_agents:
                 return True
-            warn(
-                f"{name} gets the whole list {key}={values}: that setting has no type and no "
-                "default. Give it one to sweep it, or write a tuple if it takes them all."
+            raise InputError(
+                f"In {name}, {key}={values} may be one value or a sweep, since that setting has no "
+                "type and no default. Write a tuple for one value, or sweep it with cb_gym.sweep."
             )
         if isinstance(default, tuple | list) or _TAKES_A_LIST.search(annotation):
             nested = re.search(r"ndarray|ArrayLike|Sequence\[.*Sequence", annotation)

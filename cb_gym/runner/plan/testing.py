@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
 from ...core.problem import Problem
 from ...core.settings import positive, whole_number
 from ...core.spec import attribute
@@ -51,18 +51,16 @@ class Testing:
             )
         return source, Test(self.rounds, self.every) if self.rounds else None
 
-    def check(self, label: str, source: Problem | gym.Env, rounds: int, test: Test) -> None:
+    def check(self, source: Problem | gym.Env, rounds: int, test: Test) -> None:
         if is_replay(source):
             raise InputError(NO_REPLAY)
         if self.every and rounds > MOST_TESTS * self.every:
             raise InputError(f"test_every={self.every:,} makes over {MOST_TESTS:,} tests a run.")
-        if test.held_out is None and repeats_rows(source, rounds + test.rounds):
-            warn(
-                f"{label} has too few rows for fresh test rounds, so agents are tested on rows "
-                "that they may have learned from. Use holdout=0.2, or fewer rounds."
+        spec = source.spec if isinstance(source, Problem) else attribute(source, "bandit_spec")
+        rows = spec and spec.rows
+        if test.held_out is None and rows and rounds + test.rounds > rows:
+            raise InputError(
+                f"Its {rows:,} rows are too few for {rounds:,} rounds and {test.rounds:,} fresh "
+                "test rounds, so agents would be tested on rows that they learned from. Keep some "
+                "rows for the test with holdout=0.2, or ask for fewer rounds."
             )
-
-
-def repeats_rows(source: Problem | gym.Env, rounds: int) -> bool:
-    spec = source.spec if isinstance(source, Problem) else attribute(source, "bandit_spec")
-    return spec is not None and spec.rows is not None and rounds > spec.rows

@@ -18,7 +18,6 @@ from ...core.record import Score
 from ...envs.wrappers.fair import takes_flat
 from ..plan.lineup import AgentEntry
 from ..plan.task import Task
-from ..plan.testing import repeats_rows
 from . import frozen
 
 
@@ -42,7 +41,7 @@ class Exam:
     """
 
     def __init__(self, task: Task, learner: Any, fresh_env: Callable[[], gym.Env]) -> None:
-        self._env, self._seed = task.env, task.seed
+        self._env, self._seed, self._trained = task.env, task.seed, task.agent.trained
         self._learner, self._fresh_env = learner, fresh_env
         self._every = (task.env.test and task.env.test.every) or task.env.rounds
         self.due = min(self._every, task.env.rounds)
@@ -78,8 +77,8 @@ class Exam:
         rounds, what = range(env.rounds, env.rounds + test.rounds), "fresh rounds"
         if test.held_out is not None:
             rounds, what = range(test.rounds), "held-out rows"
-        elif repeats_rows(env.source, rounds.stop):
-            what = "rows that it may have learned from"
+        if self._trained and env.spec.rows:
+            what = "rows that it may have learned from before the run"
         if isinstance(problem := test.held_out or env.source, Problem):
             arms = frozen.policies_of(agent, env.spec, env.sparse)
             curve = frozen.play_problem(problem.held_at(played), arms, self._seed, rounds)

@@ -33,7 +33,9 @@ _ADVERSARY_SEEDS = 2**40
 
 
 def explores(agent: Any) -> bool:
-    """Whether it has no way to act without exploring."""
+    """Whether it has no way to act without exploring. An adapter says so for its agent."""
+    if isinstance(said := getattr(agent, "always_explores", None), bool):
+        return said
     if not hasattr(agent, "act") or hasattr(agent, "probabilities"):
         return False
     return not _takes(agent.act, "deterministic")

@@ -31,9 +31,12 @@ class Feedback:
 
     def __init__(self, agent: Agent, batch: int, delay: int) -> None:
         self._agent, self._batch, self._delay = agent, batch, delay
+        self._learns = hasattr(agent, "update")  # A trained RL agent does not.
         self._held: deque[tuple[Decision, Any]] = deque()
 
     def add(self, decision: Decision, loss: Any) -> None:
+        if not self._learns:
+            return
         self._held.append((decision, loss))
         if len(self._held) == self._batch + self._delay:
             for _ in range(self._batch):

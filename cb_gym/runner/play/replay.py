@@ -11,9 +11,11 @@ from ...compiled.scoring import Scorer
 from ...core.agent import Agent
 from ...core.errors import InputError
 from ...core.record import Curve
-from ...envs.wrappers.fair import FairEnv
+from ...envs.wrappers.fair import FairEnv, learner_seed
 from ...offline.rollback import checkpoint
+from ..plan.lineup import is_trained
 from .python_agent import Feedback, decide
+from .trained import begin
 
 
 def play_replay(
@@ -31,8 +33,8 @@ def play_replay(
     served, played = FairEnv(env, rounds, seed), list[tuple[int, float]]()
     served.after_step += [lambda: played.append((int(served.arm), served.loss)), lambda: advance(1)]
     served.reset()
-    if isinstance(learner, Agent):
-        learner.reset(served, rounds=horizon, seed=seed)
+    if isinstance(learner, Agent) or is_trained(learner):
+        begin(learner, served, horizon, seed)
         _play_agent(served, learner, rounds, batch, delay)
     elif not getattr(learner, "replays_logs", False):
         raise InputError(
@@ -41,7 +43,7 @@ def play_replay(
         )
     else:
         late = {} if (batch, delay) == (1, 0) else {"batch": batch, "delay": delay}
-        learner.train(served, rounds=horizon, seed=seed, **late)
+        learner.train(served, rounds=horizon, seed=learner_seed(learner, seed), **late)
     log_rows = len(replay.log)
     if not played:
         raise InputError(

@@ -19,7 +19,7 @@ from ...core.actions.interval import Interval
 from ...core.errors import InputError, RunError
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, RunRecord
-from ...envs.wrappers.fair import FairEnv, takes_flat
+from ...envs.wrappers.fair import FairEnv, learner_seed, takes_flat
 from ...envs.wrappers.record_regret import RecordRegret
 from ..plan.lineup import AgentEntry, EnvEntry
 from ..plan.task import Advance, Conditions, Outcome, Task
@@ -28,6 +28,7 @@ from .exam import Exam
 from .python_agent import Feedback, decide
 from .replay import play_replay
 from .slate_log import add_slate, logs_marginals
+from .trained import begin, check_trained_fits
 
 _SECONDS_A_REPORT = 0.05
 _SHORT = "A vector env must stay in this process, and have autoreset_mode='SameStep'."
@@ -40,6 +41,8 @@ def check_fit(env: EnvEntry, agent: AgentEntry, conditions: Conditions, logged: 
             raise InputError("A replay's rounds are already in its log; leave out logs=.")
         if isinstance(agent.template, BaseAgent):
             agent.template.check_actions(env.spec)
+        if agent.trained:
+            check_trained_fits(agent.template.spec, env.spec)
         if agent.trains:
             _timing(agent.template, conditions)
             if logged and env.spec.slate is not None:
@@ -117,7 +120,9 @@ class _Run:
             self._counted |= class_loss(learner, task.env, task.seed, curve)
             if isinstance(learner, BaseAgent) and learner.ready:
                 self._counted |= learner.counters()
-                learner.adopt(task.env.spec)  # It played on flat contexts and arms from 0.
+                # It played on flat contexts and arms from 0.
+                own = task.agent.template.spec if task.agent.trained else task.env.spec
+                learner.adopt(own)
         kind = task.env.spec.actions
         return RunRecord(
             task.env.label,
@@ -150,6 +155,9 @@ class _Run:
     def _play(self, learner: Any) -> Curve:
         task, entry = self._task, self._task.env
         fuses = task.agent.fuses and entry.spec.slate is None
+        if fuses and task.agent.trained:  # The fused loop counts rounds and batches by its clock.
+            clock = learner.rounds_played
+            fuses = clock == learner.rounds_learned and clock % task.conditions.batch == 0
         if fuses and isinstance(entry.source, Problem) and entry.source.fuses:
             return self._fused(entry.source, learner)
         if entry.replays:
@@ -168,7 +176,8 @@ class _Run:
             if task.agent.trains:
                 env.after_step.append(lambda: self._exam.reach(env.played))
                 timing = _timing(learner, task.conditions)
-                learner.train(env, rounds=entry.rounds, seed=task.seed, **timing)
+                seed = learner_seed(learner, task.seed)
+                learner.train(env, rounds=entry.rounds, seed=seed, **timing)
             else:
                 self._round_by_round(env, learner)
         if scored.rounds != entry.rounds:
@@ -190,13 +199,13 @@ class _Run:
         if masks is not None and not env.mask[env.arm]:
             raise InputError(
                 "It played an arm that the mask forbids, which no log can hold. Leave out logs=, "
-                "or use an agent that reads masks, such as maskable-ppo."
+                "or have the agent keep to the mask."
             )
         self._log.add(env.context[None], masks, *played, [env.loss])
 
     def _fused(self, problem: Problem, agent: CompiledAgent) -> Curve:
         task, spec, rounds = self._task, self._task.env.spec, self._task.env.rounds
-        agent.reset(spec, rounds=rounds, seed=task.seed)
+        begin(agent, spec, rounds, task.seed)
         stream, kind = Stream(problem, task.seed), spec.actions
         timing = task.conditions.batch, task.conditions.delay
         player = (FusedSmoothing if spec.action_range else FusedPlay)(agent, *timing)
@@ -216,7 +225,7 @@ class _Run:
 
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
         rounds, conditions = self._task.env.rounds, self._task.conditions
-        agent.reset(env, rounds=rounds, seed=self._task.seed)
+        begin(agent, env, rounds, self._task.seed)
         feedback = Feedback(agent, conditions.batch, conditions.delay)
         kind = (spec := self._task.env.spec).actions
         logs_slates = self._log is not None and spec.slate is not None

@@ -3,10 +3,9 @@
 import contextlib
 import errno
 import itertools
-import sys
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,7 @@ from ...core.record import Failure, Misfit, Pick, RunRecord
 from ...report.html import figure_bytes, write_bytes
 from ..plan.experiment_file import experiment_text, is_recorded
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Conditions, Outcome, Task
-from ..versions import source_hash
+from ..plan.task import Conditions, Task
 from .file_format import (
     COMMANDS,
     RUNS,
@@ -37,7 +35,7 @@ from .folder import (
     merged_experiment,
     stored_manifests,
 )
-from .keys import agent_key, common_key, env_key, trial, trial_key
+from .keys import Keys, common_key
 
 _ABANDONED_AFTER_SECONDS = 3600
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -66,7 +64,11 @@ def _sound_manifests(folder: Path) -> list[Manifest]:
 
 
 class Archive:
-    """A folder as one command reads and writes it. `play` plays the agents' trials."""
+    """A folder as one command reads and writes it.
+
+    Attributes:
+        unresumed: the labels of the user's own code, if its stored runs are not to be reused.
+    """
 
     def __init__(
         self,
@@ -75,55 +77,33 @@ class Archive:
         envs: list[EnvEntry],
         agents: list[AgentEntry],
         conditions: Conditions,
-        play: Callable[[list[Task]], Iterable[tuple[Task, Outcome]]],
         fresh: bool,
+        resume: bool,
         misfits: list[Misfit],
         uniform_regrets: list[tuple[str, int, float]],
     ) -> None:
         self._folder = folder
         with self._writing(InputError):
             earlier = _prepare_folder(folder)
-        source_hash.cache_clear()  # A notebook's user edits files between calls.
+        common = common_key(conditions)
+        pairs = [pair for each in earlier if each.common == common for pair in each.pairs.items()]
+        keys, before = Keys((key for pair, _ in pairs for key in pair.split()), resume), dict(pairs)
         settings = [each for agent in agents for each in agent.candidates or [agent]]
         # By template, because a picked setting runs under its sweep's label.
-        self._agent_keys = {id(each.template): agent_key(each) for each in settings}
+        self._agent_keys = {id(each.template): keys.of_agent(each) for each in settings}
         self._manifest = manifest = Manifest(
             experiment,
-            common_key(conditions),
-            {env.label: env_key(env) for env in envs},
+            common,
+            {env.label: keys.of_env(env) for env in envs},
             {agent.label: self._label_key(agent, experiment) for agent in agents},
             order=earlier[-1].order + 1 if earlier else 0,
             misfits=misfits,
             uniform_regrets=uniform_regrets,
         )
-        before = {
-            pair: key
-            for each in earlier
-            if each.common == manifest.common
-            for pair, key in each.pairs.items()
-        }
-        unfit = {(each.env, each.agent) for each in misfits}
-        doubted = [
-            trial(env, each)
-            for env, agent in itertools.product(envs, agents)
-            for each in agent.candidates or [agent]
-            if self._agent_keys[id(each.template)].needs_trial
-            and (env.label, agent.label) not in unfit
-        ]
-        trials = {
-            self._pair(task.env, task.agent): trial_key(outcome) for task, outcome in play(doubted)
-        }
-        for env, agent in itertools.product(envs, settings):
-            pair = self._pair(env, agent)
-            now = trials.get(pair, "")
-            then, _, renewal = before.get(pair, now).partition(":")
-            manifest.pairs[pair] = f"{now}:{uuid.uuid4().hex if fresh else renewal}"
-            if now != then:
-                print(
-                    f"{agent.label} on {env.label} failed its first rounds, or played them "
-                    "differently from last time, so the runs from then are not reused.",
-                    file=sys.stderr,
-                )
+        self.unresumed = [] if resume or fresh or not earlier else keys.own
+        for env, agent in itertools.product(manifest.envs.values(), self._agent_keys.values()):
+            pair = f"{env} {agent}"
+            manifest.pairs[pair] = uuid.uuid4().hex if fresh else before.get(pair, "")
         with self._writing(InputError):
             write_manifest(folder, manifest)
             self._write_experiment(_sound_manifests(folder))
@@ -181,10 +161,7 @@ class Archive:
             scratch.write_text(text, encoding="utf-8")
 
     def _agent_key(self, agent: AgentEntry) -> str:
-        return self._agent_keys[id(agent.template)].digest
-
-    def _pair(self, env: EnvEntry, agent: AgentEntry) -> str:
-        return f"{self._manifest.envs[env.label]} {self._agent_key(agent)}"
+        return self._agent_keys[id(agent.template)]
 
     def _path(self, task: Task) -> Path:
         env = self._manifest.envs[task.env.label]
@@ -194,7 +171,7 @@ class Archive:
         if not agent.candidates:
             return self._agent_key(agent)
         candidates = [self._agent_key(each) for each in agent.candidates]
-        return Fingerprint(candidates, experiment["tuning_seeds"]).digest
+        return Fingerprint(candidates, experiment["tuning_seeds"], experiment["judge_by"]).digest
 
     @contextlib.contextmanager
     def _writing(self, blame: type[Exception] = RunError) -> Iterator[None]:

@@ -22,7 +22,8 @@ from ...core.record import Curve, Failure, Misfit, Pick, RunRecord, Score
 
 RUNS, COMMANDS = "runs", "commands"
 RUN_VERSION = 2  # Version 1 has no `scores`.
-MANIFEST_VERSION = 3  # Version 2 has no `misfits` or `uniform_regrets`, and 1 no `pairs` either.
+# Version 3's picks have no `regrets`, 2 has no `misfits` or `uniform_regrets`, and 1 no `pairs`.
+MANIFEST_VERSION = 4
 _OR_ELSE = ", or use another folder"
 _TOTALS = ("rounds", "loss", "regret", "class_regret")
 _TUPLES = ("arm_names", "loss_range")
@@ -95,11 +96,11 @@ class Manifest:
     """
     Attributes:
         common: the key of our code, the libraries, `batch` and `delay`.
-        envs, agents: each label's key. A swept agent's covers its candidates.
+        envs, agents: each label's key. A swept agent's covers its candidates. That of the user's
+            own code ends in a token from the last command that did not resume it.
         picks: each pick, with the key of the chosen agent.
         order: greater for a later command.
-        pairs: for an env's key and an agent's, "TRIAL:RENEWAL". These are the hash of the agent's
-            short run there, if it has foreign code, and a token from the last use of `fresh`.
+        pairs: for an env's key and an agent's, a token from the last use of `fresh`.
         uniform_regrets: (env, seed, regret), for the envs that have a family.
     """
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from ...core.errors import InputError, warn
 from ...core.record import Failure, Misfit, Pick
+from ...envs.suites import ALTERED, NAMED
 from ...report.results import Results
 from .file_format import (
     COMMANDS,
@@ -26,11 +27,12 @@ EXPERIMENT, PLOT, REPORT = "experiment.toml", "regret.png", "report.html"
 GRID = "families.png"
 
 
-def load_results(folder: str | PathLike[str]) -> Results:
+def load_results(folder: str | PathLike[str], judge_by: str | None = None) -> Results:
     """The results that `run(out=folder)` stored.
 
     They are the last command's, with those of earlier commands that still hold: an env or agent
     that has since been run with other data, code or settings appears only as it was run last.
+    `judge_by` is "regret" or "loss"; by default what the last command asked for.
     """
     folder = checked_folder("folder", folder)
     try:
@@ -39,7 +41,7 @@ def load_results(folder: str | PathLike[str]) -> Results:
         raise InputError(f"{error} is damaged. Run its experiment again to mend it.") from None
     if not manifests:
         raise InputError(f"There are no results in {folder}. Store some with out= or --out.")
-    results, unfinished = current_results(folder, manifests)
+    results, unfinished = current_results(folder, manifests, judge_by)
     if unfinished:
         warn(
             f"{unfinished:,} of the runs in {folder} are not finished, and are left out. "
@@ -64,6 +66,7 @@ def merged_experiment(manifests: list[Manifest]) -> dict[str, Any]:
     """The one experiment that covers what all of them asked for and is still current."""
     merged: dict[str, Any] = dict(manifests[-1].experiment, envs={}, agents={})
     members: dict[str, dict[str, str]] = {"suites": {}, "families": {}}
+    altered: set[str] = set()
     seeds: dict[int, None] = {}
     rounds: dict[str, int | None] = {}
     for manifest, envs, agents in _still_current(manifests):
@@ -74,6 +77,9 @@ def merged_experiment(manifests: list[Manifest]) -> dict[str, Any]:
         merged["agents"] |= {label: experiment["agents"][label] for label in agents}
         for name, table in members.items():
             table |= {env: each for env, each in experiment.get(name, {}).items() if env in envs}
+        for env, version in experiment.get("suites", {}).items():
+            if env in envs and (experiment["pick_best"] or version.endswith(ALTERED)):
+                altered.add(version.removesuffix(ALTERED))
         seeds |= dict.fromkeys(experiment["seeds"])
         asked = experiment["rounds"]
         rounds |= {env: asked.get(env) if isinstance(asked, dict) else asked for env in envs}
@@ -81,6 +87,9 @@ def merged_experiment(manifests: list[Manifest]) -> dict[str, Any]:
             merged |= {name: experiment[name] for name in ("pick_best", "tuning_seeds")}
     if len(set(rounds.values())) > 1:
         merged["rounds"] = {env: count for env, count in rounds.items() if count is not None}
+    for env, version in members["suites"].items():  # One altered command alters the whole grid.
+        if version in altered and version in NAMED:
+            members["suites"][env] += ALTERED
     merged |= {name: table for name, table in members.items() if table}
     latest = merged["seeds"]
     return merged | {"seeds": latest if len(latest) == len(seeds) else sorted(seeds)}
@@ -106,7 +115,9 @@ def _still_current(manifests: list[Manifest]) -> Iterator[tuple[Manifest, list[s
         )
 
 
-def current_results(folder: Path, manifests: list[Manifest]) -> tuple[Results, int]:
+def current_results(
+    folder: Path, manifests: list[Manifest], judge_by: str | None = None
+) -> tuple[Results, int]:
     """The runs that still hold, and how many more are not finished."""
     paths: dict[tuple[str, str, int], Path] = {}
     failures: dict[tuple[str, str, int], Failure] = {}
@@ -140,7 +151,7 @@ def current_results(folder: Path, manifests: list[Manifest]) -> tuple[Results, i
             runs.append(run)
             failures.pop(name, None)
         unfinished += run is None and name not in failures
-    experiment = merged_experiment(manifests)
+    experiment = merged_experiment(manifests) | ({"judge_by": judge_by} if judge_by else {})
     envs_at, agents_at = (
         {label: at for at, label in enumerate(experiment[kind])} for kind in ("envs", "agents")
     )

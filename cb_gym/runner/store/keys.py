@@ -1,90 +1,52 @@
-"""Whether a stored run is current: hashes of what code holds, and of what it does when played."""
+"""The keys under which runs are stored: hashes of settings and data."""
 
-import contextlib
-import copy
-import dataclasses
-import hashlib
 import uuid
-import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
-from ...checks.samples import as_bytes, block_bytes, random_play
-from ...core.errors import warn
-from ...core.problem import Problem
-from ...core.record import Failure
+from ...compiled.keeper import Keeper
+from ...core.settings import settings_of
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Conditions, Outcome, Task
+from ..plan.task import Conditions
 from ..versions import EXTRAS, foundation, version_of
-from .fingerprint import Fingerprint, NoFingerprintError
-
-TRIAL_ROUNDS = 200
-_MOST_STEPS, _MOST_BLOCKS = 100_000, 1_000
-
-
-class AgentKey(NamedTuple):
-    digest: str
-    needs_trial: bool
+from .fingerprint import Fingerprint
 
 
 def common_key(conditions: Conditions) -> str:
     return Fingerprint(foundation(), conditions.batch, conditions.delay).digest
 
 
-def env_key(env: EnvEntry) -> str:
-    source: Any = env.source
-    if env.replays and source is source.unwrapped:
-        source = source.fingerprint()
-    try:
-        held = Fingerprint(source, env.spec, env.rounds, env.against, env.test, bool(env.redraw))
-    except NoFingerprintError as error:
-        return _never_again(f"env {env.label}", error)
-    digest = hashlib.sha256(held.digest.encode())
-    if held.has_foreign_code:
-        # The runs will report any fault, with its place.
-        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            for served in _served(env):
-                digest.update(served)
-    return digest.hexdigest()[:32]
+class Keys:
+    """The user's own code may do anything next time, so it gets a new key unless it is resumed.
 
+    Attributes:
+        own: the labels of the envs and agents that hold such code.
+    """
 
-def agent_key(agent: AgentEntry) -> AgentKey:
-    extras = [] if agent.fuses else [version_of(name) for name in EXTRAS]
-    try:
-        held = Fingerprint(agent.template, extras)
-    except NoFingerprintError as error:
-        return AgentKey(_never_again(f"agent {agent.label}", error), False)
-    return AgentKey(held.digest, held.has_foreign_code)
+    def __init__(self, earlier: Iterable[str], resume: bool) -> None:
+        self._latest = {key.partition(":")[0]: key for key in earlier}
+        self._resume, self._token = resume, uuid.uuid4().hex
+        self.own: list[str] = []
 
+    def of_env(self, env: EnvEntry) -> str:
+        source: Any = env.source
+        if env.replays and source is source.unwrapped:
+            source = source.fingerprint()
+        held = source, env.spec, env.rounds, env.against, env.test, bool(env.redraw)
+        return self._key(env.label, Fingerprint(*held))
 
-def trial(env: EnvEntry, agent: AgentEntry) -> Task:
-    """A short run, whose outcome shows what the agent's code does today."""
-    test = env.test and dataclasses.replace(env.test, rounds=min(env.test.rounds, TRIAL_ROUNDS))
-    short = dataclasses.replace(env, rounds=min(env.rounds, TRIAL_ROUNDS), test=test)
-    return Task(short, agent, 0, Conditions())
+    def of_agent(self, agent: AgentEntry) -> str:
+        extras = [] if agent.fuses else [version_of(name) for name in EXTRAS]
+        held = template = agent.template
+        if agent.trained:  # What a saved file holds; the rest differs from process to process.
+            (keeper := Keeper()).whole(template)
+            problem = template.spec, template.horizon, template.run_seed
+            held = type(template), settings_of(template), problem, keeper.values
+        return self._key(agent.label, Fingerprint(held, extras))
 
-
-def trial_key(outcome: Outcome) -> str:
-    if isinstance(outcome, Failure):
-        return uuid.uuid4().hex
-    return Fingerprint(outcome.curve, outcome.scores).digest
-
-
-def _served(env: EnvEntry) -> Iterator[bytes]:
-    """The rounds of seed 0, since code may read a file only when it is asked for late ones."""
-    if isinstance(env.source, Problem) and env.source.fuses:
-        problem = copy.deepcopy(env.source)
-        starts = range(0, env.rounds, problem.rounds_at_once)
-        for start in (*starts[: -1 : len(starts) // _MOST_BLOCKS + 1], starts[-1]):
-            block = problem.checked_block(0, start, min(start + starts.step, env.rounds))
-            yield block_bytes(block, env.spec)
-        if problem.adversary(0) is None:
-            return
-    with contextlib.closing(env.fresh_env()) as played:
-        for seen in random_play(played, min(env.rounds, _MOST_STEPS)):
-            yield as_bytes(*seen)
-
-
-def _never_again(what: str, error: Exception) -> str:
-    warn(f"There is no telling when the {what} changes ({error}), so its runs are never reused.")
-    return uuid.uuid4().hex
+    def _key(self, label: str, held: Fingerprint) -> str:
+        if not held.has_foreign_code:
+            return held.digest
+        self.own.append(label)
+        digest = Fingerprint(held.digest, label).digest  # Two functions may share a name.
+        return self._latest.get(digest, digest) if self._resume else f"{digest}:{self._token}"

@@ -4,6 +4,7 @@ They are joblib's processes, each on a pipe of its own. Its pool would not do: o
 breaks it for all, it cannot say which run was to blame, and it takes importing torch for a leak.
 """
 
+import _thread
 import contextlib
 import logging
 import multiprocessing
@@ -12,13 +13,13 @@ import queue
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from multiprocessing.connection import wait
 from typing import Any
 
 from ...core.errors import RunError
-from ...core.memory import collect_rarely
 from ..plan.task import Task
 from ..progress import Progress
 from .orders import Answer, Died, Dispatch, Order, Pickled, fulfil
@@ -26,6 +27,7 @@ from .orders import Answer, Died, Dispatch, Order, Pickled, fulfil
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+_SECONDS_TO_EXIT = 3
 
 
 def send(
@@ -33,6 +35,7 @@ def send(
 ) -> Generator[tuple[Task, Answer]]:
     waiting = deque(tasks)
     workers: dict[Any, _Worker] = {}
+    dismissed: list[_Worker] = []
     try:
         while waiting or workers:
             while waiting and len(workers) < jobs:
@@ -53,11 +56,15 @@ def send(
                     if waiting:  # First, so that it works while the result is stored.
                         worker.begin(waiting.popleft(), dispatch, progress)
                     else:
-                        workers.pop(pipe).stop()
+                        dismissed.append(workers.pop(pipe))
+                        worker.pipe.close()
                     yield task, content
     finally:
-        for worker in workers.values():
-            worker.stop()
+        for pipe in workers:
+            pipe.close()
+        deadline = time.monotonic() + _SECONDS_TO_EXIT
+        for worker in (*dismissed, *workers.values()):
+            worker.stop(deadline - time.monotonic())
 
 
 class _Worker:
@@ -94,10 +101,11 @@ class _Worker:
             self._process.join(1)
             return "died", None
 
-    def stop(self) -> str:
-        """End the process, and say how it had ended."""
-        code = self._process.exitcode
+    def stop(self, seconds: float = 0) -> str:
+        """End the process, unless it exits within `seconds`, and say how it had ended."""
         self.pipe.close()
+        self._process.join(max(seconds, 0))
+        code = self._process.exitcode
         if code is None:
             with contextlib.suppress(OSError):
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -123,10 +131,14 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 def _serve(pipe: Any, print_to_stderr: bool) -> None:
     """The inside of a worker: it plays what the pipe orders, and sends a kind and its content."""
-    collect_rarely()
     if print_to_stderr:
         os.dup2(2, 1)
-    orders: queue.SimpleQueue[tuple[list[Pickled], str, str, Order]] = queue.SimpleQueue()
+    orders: queue.SimpleQueue[tuple[list[Pickled], str, str, Order] | None] = queue.SimpleQueue()
+    dismissed = threading.Event()
+
+    def interrupt(*_: Any) -> None:
+        if dismissed.is_set():
+            raise KeyboardInterrupt
 
     def tell(kind: str, content: Any) -> None:
         with contextlib.suppress(OSError):
@@ -136,8 +148,14 @@ def _serve(pipe: Any, print_to_stderr: bool) -> None:
         try:
             while True:
                 orders.put(pipe.recv())
+        except (EOFError, OSError):
+            # The caller is done or gone. An ordinary exit flushes the files of the user's code.
+            dismissed.set()
+            _thread.interrupt_main()
+            orders.put(None)
+            time.sleep(_SECONDS_TO_EXIT)
         finally:
-            os._exit(0)  # The caller is gone, even if by kill -9.
+            os._exit(0)
 
     class Notices(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -145,12 +163,13 @@ def _serve(pipe: Any, print_to_stderr: bool) -> None:
 
     logging.getLogger("cb_gym").addHandler(Notices())
     logging.getLogger("cb_gym").setLevel(logging.INFO)
-    threading.Thread(target=listen, daemon=True).start()
+    signal.signal(signal.SIGINT, interrupt)
     held: dict[str, Pickled] = {}
-    tell("ready", None)
-    while True:
-        new, env, agent, order = orders.get()
-        held |= {each.name: each for each in new}
-        answer = fulfil(held[env], held[agent], order, lambda rounds: tell("rounds", rounds))
-        sys.stdout.flush()
-        tell("answer", answer)
+    with contextlib.suppress(KeyboardInterrupt):
+        threading.Thread(target=listen, daemon=True).start()
+        tell("ready", None)
+        for new, env, agent, order in iter(orders.get, None):
+            held |= {each.name: each for each in new}
+            answer = fulfil(held[env], held[agent], order, lambda rounds: tell("rounds", rounds))
+            sys.stdout.flush()
+            tell("answer", answer)

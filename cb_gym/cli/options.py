@@ -24,6 +24,7 @@ TABLE_OPTIONS = {
         "Repeat for several.",
     ),
     "drop": _flag(list[str], "A column to leave out. Repeatable."),
+    "keep": _flag(list[str], "A feature that only looks like an id or the label. Repeatable."),
     "costs": _flag(list[str], 'In place of a label, a cost column for each arm: "cost_*".'),
     "rewards": _flag(list[str], "The same, where higher is better."),
     "bins": _flag(str, 'Cut a numeric label into arms: a count, or edges as in "21,49".'),

@@ -1,13 +1,13 @@
 """Signs that a column is not what its user takes it for: a feature, or a label."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ..core.contexts.sparse import MAX_WIDTH
-from ..core.errors import warn
+from ..core.errors import InputError, warn
 from .columns.cells import Categories, as_text
 from .columns.fitting import ColumnReport
 from .columns.numerals import numbers_among
@@ -19,13 +19,33 @@ _MOST_COLUMNS = 1000
 _ID_NAME = r"(?i:^|.*[\W_])(?i:id|uuid|index|key)|.*[a-z]I[dD]"
 
 
-def warn_of_columns(
-    frame: Frame, columns: Mapping[int, ColumnReport], classes: np.ndarray | None
+def leaking_ids(frame: Frame, positions: Iterable[int], classes: np.ndarray | None) -> list[int]:
+    """Numbers named as ids that would give the label away, since the rows were sorted by it."""
+    if classes is None or len(frame) < _FEWEST_ROWS:
+        return []
+    found, shares = [], np.bincount(classes) / len(classes)
+    by_chance = len(classes) * (1 - shares @ shares)  # Changes of class from one id to the next.
+    for at in (at for at in positions if re.fullmatch(_ID_NAME, frame.names[at])):
+        ids = frame.cells.iloc[:, at]
+        if ids.dtype.kind in "iuf" and ids.is_unique and (ids % 1 == 0).all():
+            changes = np.count_nonzero(np.diff(classes[_as_floats(ids).argsort()]))
+            if by_chance - changes > 3 * by_chance**0.5:
+                found.append(at)
+    return found
+
+
+def check_features(
+    frame: Frame,
+    columns: Mapping[int, ColumnReport],
+    classes: np.ndarray | None,
+    label: int,
+    kept: Collection[int],
 ) -> None:
+    """The user vouches for the columns that are `kept`."""
     step, sound = -(-len(frame) // _MOST_ROWS), dict(columns)
     for at in list(columns)[: _MOST_COLUMNS * (len(frame) >= _FEWEST_ROWS)]:
         report = columns[at]
-        if report.kind not in ("number", "category", "hashed"):
+        if at in kept or report.kind not in ("number", "category", "hashed"):
             continue
         column = frame.column(at) if report.kind == "number" else None
         values = frame.categories(at).codes if column is None else _as_floats(column)
@@ -33,6 +53,13 @@ def warn_of_columns(
             doubt = "looks like a row id. If so,"
             del sound[at]
         elif classes is not None and _gives_away(report, values, classes, step):
+            if _is_twin(frame, at, label):
+                raise InputError(
+                    f"Column {report.name!r} of {frame.source} seems to be the label "
+                    f"{frame.names[label]!r} in another form. If it is, leave it out with --drop "
+                    f"{report.name!r}; if it is known before the decision, add --keep "
+                    f"{report.name!r} (drop= and keep= in Python)."
+                )
             doubt = (
                 "decides the label by itself. That may be a simple rule to learn; but if it is not "
                 "known before the decision, it gives the label away. In that case,"
@@ -61,6 +88,19 @@ def warn_of_sharing(source: str, columns: Iterable[ColumnReport]) -> None:
             f"be told apart. Keep them apart with --{setting.replace('_', '-')} "
             f"{min(count, MAX_WIDTH)} ({setting}= in Python)."
         )
+
+
+def _is_twin(frame: Frame, at: int, label: int) -> bool:
+    """Whether a column that decides the label is named after it, or repeats its words."""
+    own, other = (
+        set(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", frame.names[each]).lower()))
+        for each in (at, label)
+    )
+    if own and other and (own <= other or other <= own):
+        return True
+    cells = frame.cells.iloc[:_ROWS_LOOKED_AT, [at, label]]
+    is_worded = cells.dtypes.iloc[0].kind == "O"
+    return is_worded and all(as_text(left) == as_text(right) for left, right in cells.to_numpy())
 
 
 def _as_floats(column: pd.Series) -> np.ndarray:
@@ -111,17 +151,24 @@ def called(frame: Frame, position: int, role: str = "label") -> str:
 def check_classes(frame: Frame, position: int, found: Categories, exact: bool) -> None:
     _refuse_doubtful_na(frame, position, found)
     column, count, rows = called(frame, position), len(found.names), int((found.codes >= 0).sum())
-    warn_of_spellings(column, found, _are_names(frame, position, exact))
-    if listing := _bracketed(found.names):
-        warn(f"{column} holds lists such as {listing!r} as text, and each is read as one class.")
-    elif separator := _list_separator(frame, position):
-        warn(f"{column} seems to list several labels. If so, add --label-separator {separator!r}.")
-    elif _looks_continuous(found.names, rows):
-        warn(
-            f"{column} looks continuous: its {count:,} values are each an arm. "
-            "Cut it with --bins (bins= in Python)."
+    check_spellings(column, found, _are_names(frame, position, exact))
+    if exact:
+        return
+    as_named = f"If each value is one class, add --categorical {frame.names[position]!r}."
+    is_declared = position in (frame.declared or ())
+    listing = _bracketed(found.names)
+    separator = (" ,"["," in listing] if listing else None) or _list_separator(frame, position)
+    if separator and not is_declared:
+        raise InputError(
+            f"{column} seems to list several labels in a cell. If so, add --label-separator "
+            f"{separator!r}. {as_named}"
         )
-    elif count > max(_MANY_CLASSES, rows / 2):
+    if _are_amounts(found.names, rows) and not is_declared:
+        raise InputError(
+            f"{column} looks continuous: it has {count:,} values. Cut it into arms with --bins, or "
+            f"make the action a number with --continuous (bins=, continuous= in Python). {as_named}"
+        )
+    if _are_scattered(found.names) or count > max(_MANY_CLASSES, rows / 2):
         warn(f"{column} has {count:,} classes in {rows:,} rows. {WRONG_COLUMN}")
 
 
@@ -130,26 +177,35 @@ def check_actions(
 ) -> None:
     """Arms that the user has `listed` are taken at their word."""
     column = called(frame, position, "action")
-    warn_of_spellings(column, found, listed or _are_names(frame, position, exact))
+    check_spellings(column, found, listed or _are_names(frame, position, exact))
     if exact or listed:
         return
     count, rows = len(found.names), len(frame)
     advice = f"If that is meant, add --categorical {frame.names[position]!r}."
     if listing := _bracketed(found.names):
         warn(f"{column} holds lists such as {listing!r}; each is the name of one arm. {advice}")
-    elif _looks_continuous(found.names, rows) or count > max(_MANY_CLASSES, rows / 2):
+    elif _are_amounts(found.names, rows):
+        raise InputError(
+            f"{column} has {count:,} distinct values in {rows:,} rows. If the action is any number "
+            "in a range, give --action-range (action_range= in Python). If each value is an arm, "
+            f"add --categorical {frame.names[position]!r}."
+        )
+    elif _are_scattered(found.names) or count > max(_MANY_CLASSES, rows / 2):
         warn(
             f"{column} has {count:,} distinct values in {rows:,} rows. Each is the name of an arm, "
             f"unrelated to its neighbours, and not an amount. {advice}"
         )
 
 
-def warn_of_spellings(column: str, found: Categories, are_names: bool) -> None:
+def check_spellings(column: str, found: Categories, are_names: bool) -> None:
     if found.merged:
         pairs = ", ".join(f"{typed!r} as {name!r}" for typed, name in found.merged[:3])
         warn(f"{column}: reading {pairs}. If they differ, add --keep-case (keep_case=True).")
     if not are_names and (stray := _stray(found)):
-        warn(f"{column} holds {stray!r}, which looks like a mistake, but is an arm of its own.")
+        raise InputError(
+            f"{column} holds {stray!r}, which looks like a mistake. If it is a gap, add --missing "
+            f"{stray!r}; if it is an arm, name the column in --categorical."
+        )
     first: dict[float, str] = {}
     for name in () if are_names else found.names:
         for value in numbers_among([name]):
@@ -206,14 +262,20 @@ def _list_separator(frame: Frame, position: int) -> str | None:
     return None
 
 
-def _looks_continuous(names: tuple[str, ...], rows: int) -> bool:
+def _finite(names: tuple[str, ...]) -> np.ndarray:
+    """The names as numbers, or none unless all are."""
     try:
-        values = np.array(names, float)
+        return np.asarray_chkfinite(np.array(names, float))
     except ValueError:
-        return False
-    if not np.isfinite(values).all():
-        return False
-    if (values % 1 != 0).any():
-        return len(values) > min(_MANY_CLASSES, max(rows / 2, 4))
-    are_numbered = values.min() <= 1 and np.ptp(values) < 1.5 * len(values)
-    return len(values) > _MANY_CLASSES and not are_numbered
+        return np.zeros(0)
+
+
+def _are_amounts(names: tuple[str, ...], rows: int) -> bool:
+    values = _finite(names)
+    return bool((values % 1 != 0).any()) and len(values) > min(_MANY_CLASSES, max(rows / 2, 4))
+
+
+def _are_scattered(names: tuple[str, ...]) -> bool:
+    """Many numbers that do not count from 0 or 1. They may well be codes."""
+    values = _finite(names)
+    return len(values) > _MANY_CLASSES and (values.min() > 1 or np.ptp(values) >= 1.5 * len(values))

@@ -15,7 +15,7 @@ from ..core.spec import MAX_ARMS
 from .columns.cells import NESTED, as_text, categorise
 from .frame import Frame, is_nested
 from .limits import check_arms, check_size
-from .suspicions import WRONG_COLUMN, called, check_classes, warn_of_spellings
+from .suspicions import WRONG_COLUMN, called, check_classes, check_spellings
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +57,20 @@ def label_target(
         column = (frame.spellings or {}).get(positions[0], column).reindex(column.index)
         texts = column.astype(object).map(as_text, na_action="ignore")
         cells = [
-            text.split(separator) if isinstance(text, str) and text.lower() not in marks else None
+            _parts(text, separator) if isinstance(text, str) and text.lower() not in marks else None
             for text in texts
         ]
         return _listed(frame, positions[0], cells)
     if is_nested(column):
         return _listed(frame, positions[0], column.tolist())
     return _classes(frame, positions[0], exact)
+
+
+def _parts(text: str, separator: str) -> list[str]:
+    """The list may stand in brackets, as Python, NumPy and JSON write one."""
+    if text[:1] + text[-1:] != "[]" and not (text[:1] + text[-1:] == "()" and separator in text):
+        return text.split(separator)
+    return [part.strip().strip("'\"") for part in text[1:-1].split(separator)]
 
 
 def cost_target(frame: Frame, positions: Sequence[int], kind: str) -> Target:
@@ -152,7 +159,7 @@ def _listed(frame: Frame, position: int, cells: list[Any]) -> Target:
                 costs += [number(f"A cost in {frame.place(row)}", each) for each in cell.values()]
     texts = pd.Series([as_text(arm) for arm in arms], dtype=object)
     codes, names, _ = found = categorise(texts, keep_case=frame.reading_of(position).keep_case)
-    warn_of_spellings(called(frame, position), found, frame.reading.keep_case)
+    check_spellings(called(frame, position), found, frame.reading.keep_case)
     check_arms(called(frame, position), len(names), WRONG_COLUMN)
     check_size(frame.source, len(cells), len(names), "arms")
     losses = np.full((len(cells), len(names)), np.nan if are_costs else 1.0)

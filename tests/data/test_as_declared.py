@@ -77,8 +77,12 @@ def test_spellings_stay_apart_as_features_and_in_records(load):
 
 @pytest.mark.parametrize("labels", [["about 1", "1", "2"], ["#DIV/0!", "a", "a"]])
 def test_a_stray_cell_is_no_class_in_silence(load, labels):
-    with pytest.warns(CBGymWarning, match=f"'{labels[0]}', which looks like a mistake"):
-        load(FORMS["csv"](labels), header=True)
+    content = FORMS["csv"]([*labels, "3"])
+    with pytest.raises(InputError, match=f"'{labels[0]}', which looks like a mistake"):
+        load(content, header=True)
+    assert labels[0] in load(content, header=True, categorical="y").target.names
+    with pytest.warns(CBGymWarning, match="1 of the rows"):
+        assert labels[0] not in load(content, header=True, missing=labels[0]).target.names
 
 
 def test_a_cost_matrix_finds_its_classes_by_spelling(tmp_path):

@@ -247,10 +247,11 @@ def workbook_with_a_formula(path, stored):
     return path
 
 
-def test_a_formula_with_no_stored_value_is_named(tmp_path):
+def test_a_formula_with_no_stored_value_is_refused(tmp_path):
     path = workbook_with_a_formula(tmp_path / "t.xlsx", rb"\g<0>")
-    with pytest.warns(cb_gym.CBGymWarning, match="1 formula with no stored value.* B3"):
-        assert load_table(path).columns[1].missing == 2
+    with pytest.raises(cb_gym.InputError, match=r"1 formula with no stored value.* B3"):
+        load_table(path)
+    assert load_table(path, missing="=").columns[1].missing == 2
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from types import ModuleType
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from made_up_data import messages
 
@@ -144,3 +145,24 @@ def test_mini_lm_finds_the_meaning_of_words_that_the_table_lacks(tmp_path):
         ("Has the package shipped?", "shipping"),
     ):
         assert agent.act({"body": body}, deterministic=True).arm == team
+
+
+def test_a_long_text_is_read_whole_but_not_by_an_encoder_of_version_1():
+    library = pytest.importorskip("sentence_transformers", reason="needs the text extra")
+    try:
+        model = library.SentenceTransformer(MINI_LM)
+    except OSError:
+        pytest.skip(f"{MINI_LM} cannot be downloaded")
+    preamble = "You are a helpful assistant who answers with care and patience. " * 30
+    asks = ["I want a refund.", "Please give my money back.", "Which planet is the largest?"]
+    table = pd.DataFrame({"body": [preamble + ask for ask in asks]})
+    for embed in (model, MINI_LM):
+        encoder = cb_gym.Encoder.fit(table, text="body", embed=embed, scale=False)
+        refund, money, planet = encoder.transform(table)
+        assert 0.01 < np.linalg.norm(refund - money) < np.linalg.norm(refund - planet)
+        assert np.linalg.norm(refund) == pytest.approx(1, abs=1e-4)
+    stored = encoder.to_dict()
+    np.testing.assert_array_equal(cb_gym.Encoder.from_dict(stored).transform(table)[2], planet)
+    del stored["columns"][0]["whole"]
+    old = cb_gym.Encoder.from_dict(stored | {"version": 1}).transform(table)
+    np.testing.assert_allclose(old, model.encode(table.body.tolist()), atol=1e-5)

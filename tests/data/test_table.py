@@ -118,8 +118,7 @@ LABELS = np.random.default_rng(0).integers(3, size=60)
         ([f"u{row}" for row in range(60)], LABELS, "row id"),
         (np.array(list("qpr"))[LABELS], LABELS, "'c' .* gives the label away"),
         (LABELS + np.linspace(0, 0.5, 60), LABELS, "gives the label away"),
-        (np.ones(60), np.linspace(0, 1, 60), "looks continuous.*--bins"),
-        (np.ones(60), np.arange(60) // 2 * 7, "looks continuous"),
+        (np.ones(60), np.arange(60) // 2 * 7, "30 classes in 60 rows.*--bins"),
     ],
 )
 def test_a_suspicious_column_is_named(column, labels, message):
@@ -151,8 +150,36 @@ def test_a_column_that_decides_the_label_is_only_a_doubt():
         load_table(pd.DataFrame({"x": x, "y": x > 0}))
 
 
-def test_x_and_y_in_different_orders_are_pointed_out():
+@pytest.mark.parametrize("name", ["planCode", "copy"])
+def test_the_label_in_another_form_is_refused_until_it_is_dropped_or_kept(name):
+    plans = np.array(list("qpr"))[LABELS]
+    table = pd.DataFrame({name: plans if name == "copy" else LABELS + 7, "x": 0.5, "plan": plans})
+    with pytest.raises(cb_gym.InputError, match=f"--drop '{name}'.*--keep '{name}'"):
+        load_table(table)
+    assert load_table(table, drop=name).feature_names == ("x",)
+    assert load_table(table, keep=name).feature_names[0].startswith(name)
+
+
+def test_an_id_is_left_out_where_the_rows_were_sorted_by_their_label():
+    table = pd.DataFrame({"Id": np.arange(60), "x": 0.5, "y": np.sort(LABELS)}).sample(
+        frac=1, random_state=0
+    )
+    with pytest.warns(cb_gym.CBGymWarning, match="'Id' .* is left out"):
+        assert load_table(table).feature_names == ("x",)
+    assert load_table(table, keep="Id").feature_names == ("Id", "x")
+    with pytest.warns(cb_gym.CBGymWarning, match="looks like a row id"):
+        assert load_table(table.assign(y=LABELS[table.Id])).feature_names == ("Id", "x")
+
+
+def test_a_continuous_label_is_refused_until_its_reading_is_named():
+    table = pd.DataFrame({"x": 0.5, "y": np.linspace(0, 1, 60)})
+    with pytest.raises(cb_gym.InputError, match=r"--bins.*--continuous.*--categorical 'y'"):
+        load_table(table)
+    assert len(load_table(table, categorical="y").target.names) == 60
+
+
+def test_x_and_y_in_different_orders_are_refused():
     x, y = pd.DataFrame({"x": [1.5, 2.5, 3.5]}), pd.Series([*"abb"])
-    with pytest.warns(cb_gym.CBGymWarning, match="paired by position"):
+    with pytest.raises(cb_gym.InputError, match=r"by index.*by position"):
         load_table((x, y[::-1]))
     assert load_table((x[::-1], y[::-1])).target.classes.tolist() == [1, 1, 0]

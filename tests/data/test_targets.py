@@ -44,8 +44,11 @@ def test_several_labels_in_a_cell_or_in_y():
     expected = [[0, 0], [0, 1], [1, 0]]
     assert losses_of(problem_of(listed, label_separator=",")) == expected
     assert losses_of(problem_of(([1, 2, 3], 1 - np.array(expected)))) == expected
-    with pytest.warns(cb_gym.CBGymWarning, match="--label-separator ','"):
-        problem_of(listed)
+    for cells in (listed.y, ["['a', 'b']", "['a']", "['b']"]):
+        with pytest.raises(cb_gym.InputError, match=r"--label-separator ','.*--categorical 'y'"):
+            problem_of(table := listed.assign(y=cells))
+        assert losses_of(problem_of(table, label_separator=",")) == expected
+        assert problem_of(table, categorical="y").spec.n_arms == 3
 
 
 def test_a_cost_column_an_arm_where_a_gap_forbids_the_arm():

@@ -105,8 +105,67 @@ def test_dsjson_keeps_its_labelled_decisions_and_is_no_table(saved):
         assert read_log(path).actions.tolist() == [1, 1]
     with pytest.raises(InputError, match=r"DSJSON log.*cb-gym evaluate"):
         load_table(path)
-    with pytest.raises(InputError, match=r"line 2.*several slots"):
+    with pytest.raises(InputError, match="several slots"):
         read_log(saved(f'{json.dumps(decided)}\n{{"_outcomes": []}}'))
+
+
+LABEL = {"_labelIndex": 1, "_label_Action": 2, "_label_Cost": -1, "_label_Probability": 0.25}
+INSIDE = {"_label": {"Action": 2, "Cost": -1, "Probability": 0.25}}
+
+
+@pytest.mark.parametrize(
+    ("event", "shape"),
+    [
+        (LABEL | {"c": {"u": 3, "_multi": [{}, {}, {}]}}, (1,)),
+        (LABEL | {"u": 3, "_multi": [{"x": 1}, {"x": 2}]}, (2, 3)),
+        ({"u": 3, "_multi": [{"x": 1}, {"x": 2} | INSIDE]}, (2, 3)),
+        ({"u": 3, "_label_Action": 2, "_label_Cost": -1, "_label_Probability": 0.25}, (1,)),
+    ],
+)
+def test_json_is_read_in_each_of_its_forms(saved, event, shape):
+    log = read_log(saved(json.dumps(event)))
+    assert (*log.actions, *log.losses, *log.propensities) == (1, -1, 0.25)
+    assert (log.contexts.shape[1:], log.contexts.flat[0]) == (shape, 3)
+
+
+def test_arms_without_features_are_fixed_arms(saved):
+    log = read_log(saved("shared | u:3\n|\n0:-1:0.25 |\n|\n"))
+    assert (log.n_arms, log.actions.tolist(), log.contexts.tolist()) == (3, [1], [[3]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ca 18.5:0.6:0.04 | u:3\nca 2:-1:1.5 | u:4\n",
+        '{"_label_ca": {"cost": 0.6, "pdf_value": 0.04, "action": 18.5}, "c": {"u": 3}}\n'
+        '{"_label_ca": {"cost": -1, "pdf_value": 1.5, "action": 2}, "u": 4}\n',
+    ],
+)
+def test_a_log_of_cats_is_one_of_numbers(saved, text):
+    with pytest.raises(InputError, match=r"CATS.*--action-range"):
+        read_log(path := saved(text))
+    with pytest.raises(InputError, match="not a table"):
+        load_table(path)
+    log = read_log(path, action_range=(0, 32))
+    found = np.column_stack([log.actions, log.losses, log.propensities, log.contexts])
+    assert found.tolist() == [[18.5, 0.6, 0.04, 3], [2, -1, 1.5, 4]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("CCB", "ccb shared | u\nccb action | a\nccb action | b\nccb slot 0:1:0.5 |\n"),
+        ("slates", "slates shared 0.8 | u\nslates action 0 | a\nslates slot 0:0.8 |\n"),
+        ("CCB", '{"c": {"_multi": [{}], "_slots": [{}]}, "_outcomes": [{"_label_cost": 2}]}'),
+        ("CCB", '{"_multi": [{"a": 1}], "_slots": [{"_id": "x"}]}'),
+        ("slates", '{"_label_cost": 1, "_outcomes": [{}], "c": {"_multi": [{"_slot_id": 0}]}}'),
+    ],
+)
+def test_logs_with_slots_are_refused_by_name(saved, kind, text):
+    with pytest.raises(InputError, match=f"Vowpal Wabbit log of {kind}.*position="):
+        read_log(path := saved(text))
+    with pytest.raises(InputError, match="not a table"):
+        load_table(path)
 
 
 def kinds_and_items(kinds, items, rows):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 import sqlite3
 import sys
@@ -21,6 +22,7 @@ from .text import written
 Model = str | Callable[[list[str]], Any]
 
 _TEXTS_AT_ONCE = 256
+_SPARE_TOKENS = 8  # A piece that is cut from a text may take a few more by itself.
 
 
 def checked_model(embed: Any) -> Model:
@@ -40,17 +42,19 @@ class Embedded(Column):
 
     Attributes:
         model: None for a function that a file could not hold.
+        whole: False in encoders of version 1, whose model read only the start of a long text.
     """
 
     model: Model | None = None
     centre: tuple[float, ...] = ()
     spread: float = 1.0
+    whole: bool = False
 
     @classmethod
     def fit(cls, name: str, cells: Any, model: Model, scale: bool) -> tuple[Self, np.ndarray]:
         """The column, and the features of `cells`. One spread for all keeps the distances."""
-        vectors = embed(model, [*map(written, cells.tolist())])
-        column = cls(name, model=model, centre=(0.0,) * vectors.shape[1])
+        vectors = embed(model, [*map(written, cells.tolist())], whole=True)
+        column = cls(name, model=model, centre=(0.0,) * vectors.shape[1], whole=True)
         if scale:
             centre, spread = vectors.mean(axis=0, dtype=float), vectors.var(axis=0).mean() ** 0.5
             column = replace(column, centre=tuple(centre.tolist()), spread=float(spread) or 1.0)
@@ -74,7 +78,7 @@ class Embedded(Column):
         if not isinstance(twin, Embedded):
             raise KeyError(self.name)
         # A function that a file has lost is known by the centre that it gave.
-        is_known = self.model is not None and twin.model == self.model
+        is_known = self.model is not None and (twin.model, twin.whole) == (self.model, self.whole)
         if not is_known and not (any(self.centre) and twin.centre == self.centre):
             raise KeyError(self.name)
         vectors = np.column_stack([named[name.casefold()] for name in self.feature_names])
@@ -86,7 +90,7 @@ class Embedded(Column):
                 f"Column {self.name!r} was embedded by a function, which a file cannot hold. Give "
                 "that function's vector in place of the text."
             )
-        return embed(self.model, [*map(written, cells)])
+        return embed(self.model, [*map(written, cells)], self.whole)
 
     def _scaled(self, vectors: np.ndarray) -> np.ndarray:
         if vectors.shape[1:] != (len(self.centre),):
@@ -94,27 +98,28 @@ class Embedded(Column):
         return (vectors - np.array(self.centre, np.float32)) / np.float32(self.spread)
 
 
-def embed(model: Model, texts: Sequence[str]) -> np.ndarray:
+def embed(model: Model, texts: Sequence[str], whole: bool) -> np.ndarray:
     """A row for each text. A named model meets no text of a table twice, in any process."""
     from rich.console import Console
     from rich.progress import track
 
     distinct, vectors = [*dict.fromkeys(texts)], {}
     # A function may change unseen, and single records would fill the disk.
-    with _cache(model if isinstance(model, str) and len(texts) > 1 else None) as cache:
+    with _cache(model if isinstance(model, str) and len(texts) > 1 else None, whole) as cache:
         for text in distinct:
             if found := cache.execute("SELECT v FROM vectors WHERE k = ?", [_key(text)]).fetchone():
                 vectors[text] = np.frombuffer(found[0], np.float32)
         # Texts of one length need no padding.
         new = sorted((text for text in distinct if text not in vectors), key=len)
         function = _pretrained(model) if isinstance(model, str) and new else model
+        read = _in_pieces if whole else _checked
         starts: Any = range(0, len(new), _TEXTS_AT_ONCE)
         if len(starts) > 1 and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             title = f"Embedding {len(new):,} texts"
             starts = track(starts, title, console=Console(stderr=True), transient=True)
         for start in starts:
             batch = new[start : start + _TEXTS_AT_ONCE]
-            rows = _checked(function(batch), batch)  # type: ignore[operator]
+            rows = read(function, batch)
             vectors.update(zip(batch, rows, strict=True))
             with contextlib.suppress(sqlite3.OperationalError), cache:  # The disk may be full.
                 pairs = zip(map(_key, batch), map(np.ndarray.tobytes, rows), strict=True)
@@ -124,7 +129,36 @@ def embed(model: Model, texts: Sequence[str]) -> np.ndarray:
     return np.array([vectors[text] for text in texts])
 
 
-def _checked(given: Any, texts: list[str]) -> np.ndarray:
+def _in_pieces(function: Any, texts: list[str]) -> np.ndarray:
+    """A text too long for the model gets the mean of its pieces' vectors, at their mean length."""
+    model = getattr(getattr(function, "func", function), "__self__", None)
+    pieces = [_pieces(model, text) for text in texts]
+    distinct = [*dict.fromkeys(piece for each in pieces for piece in each)]
+    vectors, rows = dict(zip(distinct, _checked(function, distinct), strict=True)), []
+    for each in pieces:
+        mean = (own := np.array([vectors[piece] for piece in each])).mean(axis=0)
+        if len(each) > 1 and mean.any():
+            mean *= np.linalg.norm(own, axis=1).mean() / np.linalg.norm(mean)
+        rows.append(mean)
+    return np.array(rows)
+
+
+def _pieces(model: Any, text: str) -> list[str]:
+    """A sentence-transformers model ignores all past its `max_seq_length` tokens."""
+    most = getattr(model, "max_seq_length", None)
+    if not isinstance(most, int):
+        return [text]
+    tokenise = functools.partial(model.tokenizer, verbose=False)
+    room = most - len(tokenise(model.prompts.get(model.default_prompt_name) or "")["input_ids"])
+    spans = tokenise(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    if len(spans) <= room:
+        return [text]
+    starts = [start for start, _ in spans[:: max(room - _SPARE_TOKENS, 1)]]
+    return [text[start:stop] for start, stop in itertools.pairwise([*starts, len(text)])]
+
+
+def _checked(function: Any, texts: list[str]) -> np.ndarray:
+    given = function(texts)
     need = f"For a list of {len(texts):,} texts, embed must give as many rows of finite numbers"
     try:
         rows = np.array(given.toarray() if hasattr(given, "toarray") else given, np.float32)
@@ -149,14 +183,14 @@ def _identity(model: str) -> str:
 
 
 @contextlib.contextmanager
-def _cache(model: str | None) -> Iterator[sqlite3.Connection]:
+def _cache(model: str | None, whole: bool) -> Iterator[sqlite3.Connection]:
     """The model's own, or one that ends with this block."""
     table = "CREATE TABLE IF NOT EXISTS vectors (k BLOB PRIMARY KEY, v BLOB)"
     with contextlib.ExitStack() as stack:
         cache = None
         if model is not None:
             home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-            path = home / "cb-gym" / "embeddings" / f"{_identity(model)}.sqlite"
+            path = home / "cb-gym" / "embeddings" / f"{_identity(model)}{'-whole' * whole}.sqlite"
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 cache = stack.enter_context(contextlib.closing(sqlite3.connect(path, timeout=60)))

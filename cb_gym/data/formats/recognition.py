@@ -8,6 +8,10 @@ from ..source import Source
 _LABEL = r"[-+]?[\w.]+(?:[eE][-+]\d+)?"
 _LIBSVM = re.compile(rf"(?:{_LABEL}(?:,{_LABEL})*)?(?:(?:^|\s+)(?:qid|\d+):[^\s:,;]+)+\s*")
 _VW = re.compile(r'[^|;"\t]*\|.*')
+_DECISION = re.compile(r'"(_label_cost|_label_ca|_multi|_outcomes|_slots)"\s*:', re.IGNORECASE)
+_LABEL_TYPE = re.compile(
+    r"\s*(?:(ccb|slates)\s+(?:shared|action|slot)\b|ca\s+[^\s:|]+:[^\s:|]+:)[^|]*\|"
+)
 _SUFFIXES = {".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm", ".vw": "vw"}
 _SUFFIXES |= {".arff": "arff", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -48,7 +52,12 @@ def recognise(source: Source) -> str:
 
 def is_dsjson(source: Source) -> bool:
     objects = (line for line in source.head if line.lstrip().startswith("{"))
-    return any('"_label_cost"' in line or '"_multi"' in line for line in objects)
+    return any(map(_DECISION.search, objects))
+
+
+def vw_label_type(source: Source) -> str | None:
+    """The word with which Vowpal Wabbit's text marks CCB, slates or continuous actions."""
+    return next((found[1] or "ca" for found in map(_LABEL_TYPE.match, source.head) if found), None)
 
 
 def _is_vw(lines: list[str], suffixes: list[str]) -> bool:

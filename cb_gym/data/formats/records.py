@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
 from ..columns.cells import as_pandas, flattened
 from ..frame import Frame
 from ..limits import check_columns
@@ -61,7 +61,10 @@ def read_parquet(source: Source, reading: Reading) -> Frame:
             file = parquet.ParquetFile(stream, pre_buffer=False)
             check_columns(source.name, file.metadata.num_rows, file.metadata.num_columns)
             if KEY in (file.schema_arrow.metadata or {}):
-                warn(f"{source.name} is a log, but is read as a table. Give it to cb-gym evaluate.")
+                raise InputError(
+                    f"{source.name} is a log, which tells one arm's outcome in each row, and not "
+                    "a table. Give it to cb-gym evaluate --log, or to cb-gym run --log."
+                )
             cells = as_pandas(file.read(use_threads=False))
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {source.name} as Parquet: {error}") from None

@@ -11,7 +11,7 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils import range_boundaries
 
-from ...core.errors import InputError, unknown, warn
+from ...core.errors import InputError, unknown
 from ...core.wording import counted
 from ..frame import Frame
 from ..limits import MAX_TEXT_BYTES, check_columns
@@ -44,11 +44,11 @@ def read(source: Source, reading: Reading) -> Frame:
         raise InputError(
             f"Cannot read {source.name} as an xlsx workbook: {error}. Save it as xlsx or CSV."
         ) from None
-    if formulas:
-        warn(
-            f"{source.name} has {counted(len(formulas), 'formula')} with no stored value, read as "
-            f"missing; the first is in {formulas[0]}. To store their values, open the workbook in "
-            "Excel or LibreOffice and save it."
+    if formulas and "=" not in reading.marks(False):
+        raise InputError(
+            f"{source.name} has {counted(len(formulas), 'formula')} with no stored value; the "
+            f"first is in {formulas[0]}. To store their values, open the workbook in Excel or "
+            'LibreOffice and save it. To read them as gaps, add --missing "=".'
         )
     width = max((len(cells) for _, cells in records), default=0)
     check_columns(source.name, len(records), width)

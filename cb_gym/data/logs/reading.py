@@ -21,7 +21,7 @@ from ...core.settings import flag
 from ..columns.cells import as_pandas
 from ..columns.hashing import csr
 from ..encoder import Encoder
-from ..formats.recognition import is_dsjson, recognise
+from ..formats.recognition import is_dsjson, recognise, vw_label_type
 from ..options import Reading, listed
 from ..reading import read_frame
 from ..source import Source
@@ -128,9 +128,9 @@ def read_log(
         _refuse_columns(data, columns, _STORED_COLUMNS)
         return _read_stored(data.path, loss_range)
     if form in ("vw", "dsjson"):
-        _refuse_columns(data, columns, {"arms": arms})
+        _refuse_columns(data, columns, {"arms": arms, "action_range": action_range})
         read = read_vw if form == "vw" else read_dsjson
-        log = read(data, options.hash_width).as_log(arms, loss_range, candidates)
+        log = read(data, options.hash_width).as_log(arms, loss_range, candidates, action_range)
         if candidates is None and log.candidates is not None:
             settings: Any = reading | {"format": form, "arms": arms, "loss_range": loss_range}
             reread = partial(read_log, data.path.absolute(), candidates=False, **settings)
@@ -155,7 +155,7 @@ def _recognise(source: Source) -> str:
         return "dsjson"
     if form == "jsonl":
         return form
-    return "vw" if any(map(_VW_LOG.match, source.head)) else form
+    return "vw" if vw_label_type(source) or any(map(_VW_LOG.match, source.head)) else form
 
 
 def _refuse_columns(source: Source, columns: Columns, allowed: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Vowpal Wabbit's logs, whose features are sparse and named.
 
-They are `action:cost:probability | …`, the form with one line an arm, and DSJSON, which has one
-JSON object a decision.
+They are `action:cost:probability | …`, the form with one line an arm, `ca action:cost:density | …`
+of CATS, and JSON or DSJSON, which have one object a decision.
 """
 
 import itertools
@@ -20,7 +20,8 @@ from ..columns.fitting import ColumnReport
 from ..columns.hashing import WIDE, NamedRows, Pool, csr
 from ..columns.vocabularies import Sparse
 from ..encoder import Encoder
-from ..formats.sparse_text import TAG_ADVICE, Line, Pairs, paragraphs
+from ..formats.recognition import vw_label_type
+from ..formats.sparse_text import TAG_ADVICE, Line, Pairs, finite, paragraphs
 from ..limits import check_size
 from ..source import Source
 from ..suspicions import warn_of_sharing
@@ -31,13 +32,18 @@ from .offers import Offers
 
 _LOG = "a Vowpal Wabbit log"
 _MOST_DENSE_VALUES = 2**26
+_SLOTS = (
+    "{} is a Vowpal Wabbit log of {}, whose decisions have several slots. Such logs are not read. "
+    "Write a table with a row a slot, and read it with position=, slate_id= and conditional=."
+)
 
 
 class Examples:
     def __init__(self, source: str, width: int) -> None:
         self._source, self._width = source, width
         self._shared, self._per_arm = NamedRows(), NamedRows()
-        self._labels: list[tuple[int, int, float, float]] = []
+        self._labels: list[tuple[int, float, float, float]] = []
+        self._are_numbers = False
         self._allowed: list[Sequence[int] | None] = []
 
     def add(
@@ -60,14 +66,33 @@ class Examples:
         for pairs in arms:
             self._per_arm.add(pairs)
 
+    def add_number(self, line: int, label: tuple[float, float, float], shared: Pairs) -> None:
+        """`label` is the action, its cost and its density."""
+        self._are_numbers = True
+        self._labels.append((line, *label))
+        self._shared.add(shared)
+
     def as_log(
-        self, arms: Arms, loss_range: tuple[float, float] | None, candidates: bool | None
+        self, arms: Arms, loss_range: Any, candidates: bool | None, action_range: Any
     ) -> Log:
         if not self._labels:
             raise InputError(f"{self._source} has no logged decisions.")
         lines, actions, costs, chances = np.array(self._labels).T
         names = declared_names(arms)
         origin = Origin(self._source, lines.astype(np.int64), "line", arm_names=names)
+        if self._are_numbers:
+            if self._allowed or names or candidates:
+                raise InputError(f"{self._source} has continuous actions, so it can have no arms.")
+            if action_range is None:
+                raise InputError(
+                    f"{self._source} is a Vowpal Wabbit log of continuous actions (CATS). Give its "
+                    "--min_value and --max_value as --action-range (action_range= in Python)."
+                )
+            ranges = {"loss_range": loss_range, "action_range": action_range}
+            features = self._features(np.ones((len(lines), 0), np.bool_))
+            return Log(features, actions, chances, losses=costs, origin=origin, **ranges)
+        if action_range is not None:
+            raise InputError(f"The actions of {self._source} are arms; leave out action_range=.")
         listed = max((max(each) for each in self._allowed if each), default=0)
         n_arms = len(names) if names else max(int(actions.max()), listed, 1) + 1
         checked_actions(actions, n_arms, origin)
@@ -119,16 +144,15 @@ class Examples:
         pool, column = self._pool(self._shared)
         encoder = Encoder((column,)) if column else None
         is_sparse = pool.is_wide and (column or 2 * pool.rows.nnz < np.prod(pool.rows.shape))
-        if is_sparse and not len(self._per_arm):
+        # Arms without features are fixed arms, which go by their places.
+        if is_sparse and not self._per_arm.size:
             return Features(SparseRows.of(pool.rows), encoder=encoder)
         shared, names = self._dense(pool, column)
-        if not len(self._per_arm):
+        if not self._per_arm.size:
             if not shared.size:
                 return Features(np.ones((len(masks), 1), np.float32))
             return Features(shared, names=names or None, encoder=encoder)
         flat, own_names = self._dense(*self._pool(self._per_arm))
-        if not flat.size:
-            raise InputError(f"The arms in {self._source} have no features to tell them apart.")
         check_size(self._source, masks.size, flat.shape[1], "features of arms")
         own = np.zeros((*masks.shape, flat.shape[1]), np.float32)
         own[masks] = flat
@@ -161,7 +185,9 @@ class Examples:
 
 
 def read_vw(source: Source, width: int) -> Examples:
-    examples, several = Examples(source.name, width), _has_a_line_an_arm(source)
+    if (kind := vw_label_type(source)) in ("ccb", "slates"):
+        raise InputError(_SLOTS.format(source.name, "CCB" if kind == "ccb" else kind))
+    examples, several = Examples(source.name, width), not kind and _has_a_line_an_arm(source)
     unlabelled = []
     for paragraph in paragraphs(source, _LOG):
         for lines in [[*paragraph]] if several else ([line] for line in paragraph):
@@ -195,6 +221,10 @@ def _has_a_line_an_arm(source: Source) -> bool:
 
 def _add_one_line(examples: Examples, lines: list[Line]) -> None:
     ((number, words, features),) = lines
+    if words[0] == "ca":
+        amount = finite(words[1].partition(":")[0])
+        examples.add_number(number, (amount, *_cost_and_probability(words[1])), features)
+        return
     listed = [_arm(word.partition(":")[0]) for word in words]
     label = _observed([*zip(listed, words, strict=True)])
     examples.add(number, label, features, allowed=listed if len(listed) > 1 else None)
@@ -241,11 +271,13 @@ def read_dsjson(source: Source, width: int) -> Examples:
             continue
         try:
             # As in Vowpal Wabbit, a line that is no object is a checkpoint.
-            event = json.loads(line) if line.lstrip().startswith("{") else {}
-            if _is_labelled(event) and not event.get("_skipLearn"):
-                _add(examples, number, event)
-            else:
+            event = _folded(json.loads(line)) if line.lstrip().startswith("{") else {}
+            if kind := _kind_of_slots(event):
+                raise InputError(_SLOTS.format(source.name, kind))
+            if event.get("_skiplearn") or not _add(examples, number, event):
                 skipped.append(number)
+        except InputError:
+            raise
         except (ValueError, OverflowError, RecursionError) as error:
             raise source.unreadable(number, "DSJSON", error) from None
     reason = "they are checkpoints, have no label or no decision, or are marked _skipLearn."
@@ -253,28 +285,56 @@ def read_dsjson(source: Source, width: int) -> Examples:
     return examples
 
 
-def _is_labelled(event: dict[str, Any]) -> bool:
-    for key, kind in (("_outcomes", "several slots"), ("_label_ca", "a continuous action")):
-        if key in event:
-            raise ValueError(f"its {key} is the label of {kind}, which is not read")
-    return event.get("_label_cost") is not None
+def _folded(event: dict[str, Any]) -> dict[str, Any]:
+    """Vowpal Wabbit takes `_label_Cost` for `_label_cost`, and so `_label: {"Cost": …}`."""
+    label = event.get("_label")
+    parts = {f"_label_{key}": label[key] for key in label} if isinstance(label, dict) else {}
+    return {key.lower() if key[:1] == "_" else key: x for key, x in (event | parts).items()}
 
 
-def _add(examples: Examples, number: int, event: dict[str, Any]) -> None:
-    context = event.get("c")
-    arms = context.get("_multi") if isinstance(context, dict) else None
-    if not isinstance(arms, list) or not arms:
-        raise ValueError("it lists no arms under c._multi")
+def _context(event: dict[str, Any]) -> dict[str, Any]:
+    """DSJSON holds the features under "c", and plain JSON beside the label."""
+    is_wrapped = isinstance(event.get("c"), dict) and "_multi" not in event
+    return event["c"] if is_wrapped else event
+
+
+def _kind_of_slots(event: dict[str, Any]) -> str | None:
+    if "_outcomes" not in event and not {"_slots", "_df"} & _context(event).keys():
+        return None
+    arms = _context(event).get("_multi")
+    is_slates = isinstance(arms, list) and any(type(x) is dict and "_slot_id" in x for x in arms)
+    return "slates" if is_slates else "CCB"
+
+
+def _add(examples: Examples, number: int, event: dict[str, Any]) -> bool:
+    """False if it has no label."""
+    context = _context(event)
+    arms, shared = context.get("_multi", []), [*_pairs(context)]
+    if not isinstance(arms, list):
+        raise ValueError("its _multi is no list of arms")
+    for at, each in enumerate(arms):  # An arm may hold the label itself.
+        if isinstance(each, dict) and "_label_cost" in (own := _folded(each)):
+            event = own | event | {"_labelindex": at}
+    continuous = event.get("_label_ca")
+    if not isinstance(continuous, dict) and event.get("_label_cost") is None:
+        return False
     if event.get("pdrop"):
         raise ValueError("it has a pdrop, so the log is a sample that would need reweighting")
-    if "_labelIndex" in event:
-        arm = _number(event, "_labelIndex")
+    if isinstance(continuous, dict):
+        action, cost, density = (_number(continuous, x) for x in ("action", "cost", "pdf_value"))
+        examples.add_number(number, (action, cost, density), shared)
+        return True
+    if "_labelindex" in event:
+        arm = _number(event, "_labelindex")
     else:
-        arm = _number(event, "_label_Action") - 1
-    if arm not in range(len(arms)):
+        arm = _number(event, "_label_action") - 1
+    if not arms and "a" in event and context is not event:
+        raise ValueError("it lists no arms under c._multi")
+    if arm not in range(len(arms) or MAX_ARMS):
         raise ValueError(f"its action, at index {arm:g}, is none of its {len(arms)} arms")
     label = (int(arm), _number(event, "_label_cost"), _number(event, "_label_probability"))
-    examples.add(number, label, [*_pairs(context)], [[*_pairs(each)] for each in arms])
+    examples.add(number, label, shared, [[*_pairs(each)] for each in arms])
+    return True
 
 
 def _number(event: dict[str, Any], key: str) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -13,10 +14,11 @@ from ..core.errors import InputError, warn
 from ..core.round_checks import checked_arm
 from ..core.seeds import Purpose, generator
 from ..core.settings import flag, one_of, positive
+from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
 from ..data.logs.reading import as_log
 from ..data.logs.slots import refuse_slots
-from ..data.logs.support import replay_doubts
+from ..data.logs.support import lack_of_support
 from .env import BanditEnv, ResetNeededError, checked_sparse, served_one, served_space
 from .rendering import Shown, render
 
@@ -41,7 +43,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
     Args:
         log: a `Log`, or what `read_log` takes, with its settings as further keywords.
         floor: by default the least probability in the log. A higher one gives more rounds, and
-            a bias against the rows below it.
+            a bias against the rows below it. A log that lacks support is refused without one.
         shuffle: whether the seed shuffles the rows.
         scale: whether a table's numbers are standardised. Beside sparse features they always are.
         sparse: whether an observation is a SciPy CSR array of one row.
@@ -72,12 +74,14 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
                 "A replay needs arms: no agent would play a logged number again. Use "
                 "cb_gym.evaluate, or cb_gym.warm_start."
             )
+        log = without_leaks(log)
         self.log: Log = log.standardised() if flag("scale", scale) else log
         least = float(log.propensities.min())
         self.floor = least if floor is None else positive("floor", floor, most=1)
         self.shuffle = flag("shuffle", shuffle)
         self.render_mode = render_mode
-        self.bandit_spec = spec = self.log.spec()
+        # No step can leave the range of the log's own outcomes.
+        self.bandit_spec = spec = replace(self.log.spec(), range_declared=True)
         self.loss_range = spec.loss_range
         self.sparse = checked_sparse(spec, sparse)
         self.observation_space = served_space(spec, sparse)
@@ -90,8 +94,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         self._last: Shown | None = None
         self._rejection: dict[str, Any] = {}
         self._kept_by_sb3 = 0
-        for doubt in replay_doubts(log, self.floor):
-            warn(doubt)
+        self._check_support(accepts_bias=floor is not None)
         self._warn_if_few_rounds()
 
     @property
@@ -114,8 +117,8 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             self._rewind(int(self.np_random.integers(2**63) if seed is None else seed))
         elif self._rejected and not self.ended:
             self._abandoned += 1
-        if self._rejected and self._abandoned == _ABANDONED_BY_MISTAKE:
-            warn(
+        if self._rejected and self._abandoned >= _ABANDONED_BY_MISTAKE:
+            raise InputError(
                 "reset() keeps following rejected steps, whose episode has not ended and whose "
                 "reward of 0 is no outcome. "
                 "Step again until terminated, and learn only from that step."
@@ -166,6 +169,27 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
                 digest.update(np.ascontiguousarray(array).ravel().data)
         return f"{log.n_arms}-{digest.hexdigest()}"
 
+    def _check_support(self, accepts_bias: bool) -> None:
+        if evidence := lack_of_support(self.log):
+            fault = (
+                f"A replay of {self.log.origin.source} is biased toward the arms that it favoured: "
+                f"{evidence}. Either the logging policy could not play every arm in every row, or "
+                "its probabilities are wrong."
+            )
+            if not accepts_bias:
+                raise InputError(
+                    f"{fault} Use cb_gym.evaluate, whose intervals allow for that; or accept the "
+                    f"bias with --floor {self.floor:.3g} (floor= in Python)."
+                )
+            warn(fault)
+        if below := np.count_nonzero(self.log.propensities < self.floor):
+            warn(
+                f"{below:,} rows have a probability below floor={self.floor:g}, so the replay is "
+                "biased against the arms that the log seldom played."
+            )
+        if self.log.origin.estimated:
+            warn("The log's probabilities are estimated; the replay is only as good as they.")
+
     def _warn_if_few_rounds(self) -> None:
         rounds, rows = self.expected_rounds, len(self.log)
         # Uniform play would have left one row in K, so far fewer means a needlessly low floor.
@@ -199,10 +223,10 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
     def _rejection_info(self) -> dict[str, Any]:
         if _SB3_MARK in self._rejection:
             self._kept_by_sb3 += 1
-            if self._kept_by_sb3 == _KEPT_BY_MISTAKE:
-                warn(
-                    "SB3 takes this replay's rejected steps for rewards of 0, so what it learns is "
-                    'biased. Train it with cb_gym.run(env, "ppo"), which keeps them from it.'
+            if self._kept_by_sb3 >= _KEPT_BY_MISTAKE:
+                raise InputError(
+                    "SB3 takes this replay's rejected steps for rewards of 0, which would bias it. "
+                    'Train it with cb_gym.run(env, "ppo"), which keeps them from it.'
                 )
         self._rejection = self._info() | {"accepted": False}
         return self._rejection

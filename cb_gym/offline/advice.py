@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.logs.leaks import left_out
 from ..data.logs.log import Log
 from ..data.logs.support import is_off_balance, listed_arms, never_played
 from .estimators import effective_rows
-from .intervals import Interval
-from .targets import Target
+from .intervals import Interval, Terms
+from .unseen import NEGLIGIBLE_SHARE
 
 FEW_ROWS = 50
 _FEW_EVENTS = 5
-_NEGLIGIBLE_SHARE = 1e-4
+_STANDARD_ERRORS = 4
 
 
 class Advice(NamedTuple):
@@ -22,47 +23,51 @@ class Advice(NamedTuple):
     warnings: list[str]
 
 
-def unsupported_share(log: Log, target: Target) -> float:
-    """How much of the target's play goes to arms that the log could not, or did not, play."""
-    if target.chances is None:
-        return 0.0
-    played, covered = ~never_played(log), 0.0
-    for rows in log.features.chunks(log.n_arms):
-        possible = played if log.masks is None else played & log.masks[rows]
-        covered += float((target.chances(rows) * possible).sum())
-    share = 1 - covered / len(log)
-    return share if share > _NEGLIGIBLE_SHARE else 0.0
+def refutes(unbiased: Terms, modelled: Terms, slack: float) -> bool:
+    """Whether the two estimates differ, row by row, by more than chance and `slack` explain."""
+    left, right = unbiased.each(), modelled.each()
+    gaps, rounding = left - right, 1e-6 * float(abs(left).mean())
+    # As for the weights, allow for one more row like the most extreme.
+    error = np.sqrt(gaps.var() / len(gaps) + (abs(gaps).max() / len(gaps)) ** 2)
+    return bool(abs(gaps.mean()) > _STANDARD_ERRORS * error + slack + rounding)
+
+
+def support_doubts(log: Log, weights: list[np.ndarray], known: float, unseen: float) -> list[str]:
+    """`weights` has an array for each slot. The shares are those of `unseen_share`."""
+    allow = f"the intervals allow {unseen:.1%} of its play any {log.unit}"
+    if any(each.any() and is_off_balance(each, 1 - known) for each in weights) and unseen > known:
+        means = ", ".join(f"{each.mean():.3g}" for each in weights)
+        return [
+            f"The weights average {means}, and should average 1. Either the target plays what the "
+            f"log never could, or the logged probabilities are wrong, so {allow}."
+        ]
+    if known <= NEGLIGIBLE_SHARE:
+        is_blind = not all(each.any() for each in weights)  # It gets a warning of too few rows.
+        lack = "In some contexts the log seldom or never plays what the target would"
+        return [f"{lack}, so {allow}."] if unseen and not is_blind else []
+    never = never_played(log)
+    which = f" (it never plays {listed_arms(log, never)})" if never.any() else ""
+    return [
+        f"The target puts {known:.1%} of its play on actions that the log could not or did not "
+        f"play{which}. The log says nothing of those, so {allow}."
+    ]
 
 
 def advise(
-    log: Log, weights: np.ndarray, unsupported: float, estimates: Mapping[str, Interval]
+    log: Log,
+    weights: np.ndarray,
+    warnings: list[str],
+    estimates: Mapping[str, Interval],
+    contradicted: bool,
 ) -> Advice:
-    effective, warnings = effective_rows(weights), []
-    if unsupported:
-        unseen = never_played(log)
-        which = f" (it never plays {listed_arms(log, unseen)})" if unseen.any() else ""
-        warnings.append(
-            f"The target puts {unsupported:.1%} of its play on arms that the log could not or did "
-            f"not play{which}. The log says nothing of those, so the intervals allow them any "
-            f"{log.unit}."
-        )
-    elif effective >= FEW_ROWS and is_off_balance(weights):
-        warnings.append(
-            f"The weights average {weights.mean():.3g}, and should average 1. Either the target "
-            "plays arms that the log never could, or the logged probabilities are wrong."
-        )
+    effective, warnings = effective_rows(weights), [*warnings]
     if effective < FEW_ROWS:
         warnings.append(
             f"The estimates rest on only {effective:.3g} effective rows of {len(log):,}: the log "
             "is short, or seldom plays what the target would."
         )
-    if conflict := _disagree(estimates.get("dr"), estimates.get("snips")):
-        warnings.append(
-            "The doubly robust and self-normalised estimates disagree. Check that no feature was "
-            "recorded after the action, and that the probabilities are right."
-        )
     events = _effective_events(log, effective)
-    name, reason = _best(estimates, doubt_model=conflict or events < _FEW_EVENTS)
+    name, reason = _best(estimates, contradicted, events < _FEW_EVENTS)
     sentences = [trust(name, reason, warnings), *_remarks(log, effective, events)]
     return Advice(name, " ".join(sentences), warnings)
 
@@ -73,19 +78,14 @@ def trust(name: str, reason: str, warnings: list[str]) -> str:
     return f"Trust {name}: {reason}."
 
 
-def _disagree(left: Interval | None, right: Interval | None) -> bool:
-    if left is None or right is None:
-        return False
-    rounding = 1e-9 * (abs(left.value) + abs(right.value))
-    return left.low > right.high + rounding or right.low > left.high + rounding
-
-
-def _best(estimates: Mapping[str, Interval], doubt_model: bool) -> tuple[str, str]:
+def _best(estimates: Mapping[str, Interval], contradicted: bool, rare: bool) -> tuple[str, str]:
     def width(name: str) -> float:
         return estimates[name].high - estimates[name].low
 
     usable = [name for name in estimates if not np.isnan(estimates[name].value)] or [*estimates]
-    if {"dr", "snips"} <= {*usable} and not doubt_model and width("dr") < width("snips"):
+    if contradicted:
+        return "snips", "it needs only the probabilities, and it contradicts the outcome model"
+    if {"dr", "snips"} <= {*usable} and not rare and width("dr") < width("snips"):
         return "dr", "the weights correct its model's errors, and the model narrows its interval"
     if "snips" in usable:
         beside = ", and the outcome model adds no precision here" if "dr" in usable else ""
@@ -116,6 +116,9 @@ def _remarks(log: Log, effective: float, events: float) -> list[str]:
     if log.origin.estimated:
         remarks.append(
             "The probabilities are estimated from the features: if the logging policy used "
-            "anything else, every estimate is biased, and no interval shows it."
+            "anything else, or a feature came after the action, every estimate is biased, and no "
+            "interval shows it."
         )
+    if log.origin.leaks:
+        remarks.append(left_out(log.origin.leaks))
     return remarks

@@ -34,7 +34,8 @@ def trained_spec(agent: Any) -> Spec | None:
 def unwrapped(policy: Any, allow_pickle: bool, is_file: bool = False) -> tuple[Any, str]:
     """An agent in place of its file or of its `FittedPolicy`, and what to call the policy."""
     if is_file or isinstance(policy, PathLike):
-        return load_agent(policy, allow_pickle=allow_pickle), f"the agent {Path(policy).name}"
+        agent = load_agent(policy, allow_pickle=allow_pickle, resume=True)
+        return agent, f"the agent {Path(policy).name}"
     if trained_spec(getattr(policy, "agent", None)) is not None and not is_agent(policy):
         policy = policy.agent
     if is_agent(policy):

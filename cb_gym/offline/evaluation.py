@@ -1,5 +1,6 @@
 """`cb_gym.evaluate`: what would another policy have earned on a log?"""
 
+import copy
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -10,17 +11,19 @@ from ..core.errors import InputError, unknown, warn
 from ..core.settings import positive, whole_number
 from ..core.wording import printable
 from ..data.logs.checks import refuse_rows
+from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
 from ..data.logs.reading import as_log
 from ..report.style import COLOURS, FAINT, FONT_SIZE, INK, new_figure, plain, tidy
 from . import estimators as formulas
-from .advice import Advice, advise, unsupported_share
+from .advice import Advice, advise, refutes, support_doubts
 from .estimators import Estimate, checked_names
-from .intervals import Interval, Terms, possible_intervals, score_intervals
+from .intervals import Interval, Terms, score_intervals
 from .outcome_model import predictions
 from .slates import value_ranking
 from .smoothing import smoothed, typical_rows
 from .targets import Target, resolve_target
+from .unseen import unplayable_share, unseen_share, with_unseen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +31,11 @@ if TYPE_CHECKING:
 _LEAST_PROBABILITY = 1e-50
 _NEED_NO_MODEL = ("ips", "snips")
 _BIASED = ("dm", "switch-dr", "shrink-dr")
+_REFUTED = (
+    "The outcome model contradicts the self-normalised estimate, so its intervals are widened to "
+    "hold that. Check that no feature was recorded after the action, and that the probabilities "
+    "are right."
+)
 ESTIMATORS = ("ips", "snips", "dm", "dr", "switch-dr", "shrink-dr")
 
 
@@ -136,11 +144,11 @@ def evaluate(
         raise InputError("logged_by= is for a log with positions.")
     elif log.action_range is None:
         target = resolve_target(policy, log, allow_pickle)
-        evaluation = _value(log, target, estimators, model, threshold, seed)
+        known = unplayable_share(log, target)
+        evaluation = _value(log, log, target, known, estimators, model, threshold, seed)
     else:
-        log, target, bandwidth, remark = smoothed(log, policy, bandwidth, allow_pickle)
-        typical = typical_rows(log, target)
-        evaluation = _value(log, target, estimators, model, threshold, seed, typical)
+        binned, target, known, bandwidth, remark = smoothed(log, policy, bandwidth, allow_pickle)
+        evaluation = _value(log, binned, target, known, estimators, model, threshold, seed)
         evaluation.advice, evaluation.bandwidth = f"{evaluation.advice} {remark}", bandwidth
     for message in evaluation.warnings:
         warn(message)
@@ -149,23 +157,27 @@ def evaluate(
 
 def _value(
     log: Log,
+    on_arms: Log,
     target: Target,
+    known: float,
     estimators: str | Iterable[str] | None,
     model: Any,
     threshold: float | None,
     seed: int,
-    typical: Any = slice(None),
 ) -> Evaluation:
+    """`on_arms` is the log with bins in place of numbers. `known` is as for `unseen_share`."""
     names = _checked_names(estimators, knows_all_arms=target.chances is not None)
     refuse_rows(
         log.propensities < _LEAST_PROBABILITY,
         log.origin,
         lambda row: f"the probability {log.propensities[row]:g} is too small to divide by.",
     )
+    log, on_arms = without_leaks(log), copy.copy(on_arms)
+    on_arms.features = log.features
     weights, outcomes = target.logged / log.propensities, log.outcomes
     predicted: Any = None
     if set(names) - set(_NEED_NO_MODEL):
-        predicted = predictions(log, target, model, seed)
+        predicted = predictions(on_arms, target, model, seed)
 
     def terms_of(name: str) -> Terms:
         if name in _NEED_NO_MODEL:
@@ -177,29 +189,45 @@ def _value(
         tame = formulas.switched if name == "switch-dr" else formulas.shrunk
         return terms if name == "dr" else formulas.tamed(terms, tame, threshold)
 
-    unsupported = unsupported_share(log, target)
-    least, most = log.outcome_range()
+    share, (least, most) = unseen_share(weights, known, log.features), log.outcome_range()
+    doubts = support_doubts(on_arms, [weights], known, share)
     unseen = 0.0 if outcomes.any() else most  # No click so far does not mean that none can come.
+    typical = slice(None) if log.action_range is None else typical_rows(log, target)
 
-    def intervals_of(terms: Terms) -> tuple[Interval, Interval]:
-        found = score_intervals(terms, outcomes, unseen, typical)
-        return possible_intervals(found, least, most, unsupported if weights.any() else 1.0)
+    def intervals_of(name: str, terms: Terms | None = None) -> tuple[Interval, Interval]:
+        terms = terms or terms_of(name)
+        credit: Any = terms.base if name in _NEED_NO_MODEL else None
+        return with_unseen(score_intervals(terms, outcomes, unseen, typical), log, share, credit)
 
-    estimates, unbiased = [], None
+    held: dict[str, list[tuple[Interval, Interval]]] = {name: [] for name in ESTIMATORS}
+    contradicted = False
+    if predicted is not None:
+        robust, plain = intervals_of("dr"), intervals_of("snips")
+        # All that the log can say of their bias is what doubly robust says of the value.
+        held |= {name: [robust] for name in _BIASED}
+        refuted = refutes(terms_of("snips"), terms_of("dr"), share * (most - least))
+        is_outside = not plain[0].low <= robust[0].value <= plain[0].high
+        is_apart = not math.isclose(plain[0].value, robust[0].value, rel_tol=1e-6, abs_tol=1e-12)
+        if contradicted := bool(weights.any()) and is_apart and (refuted or is_outside):
+            names = [*dict.fromkeys([*names, "snips"])]
+            held |= {name: [robust, plain] for name in ("dr", *_BIASED)}
+            # Short of a refutation, it may as well be snips that is out of luck.
+            held["snips"] = [] if refuted else [robust]
+            doubts += [_REFUTED] * refuted
+    estimates = []
     for name in names:
-        terms = terms_of(name)
-        own, paired = intervals_of(terms)
-        if name in _BIASED:
-            # All that the log can say of their bias is what doubly robust says of the value.
-            unbiased = unbiased or intervals_of(terms_of("dr"))
-            own, paired = own.holding(unbiased[0]), paired.holding(unbiased[1])
+        own, paired = intervals_of(name, terms := terms_of(name))
+        for other in held[name]:
+            own, paired = own.holding(other[0]), paired.holding(other[1])
         if name == "snips" and not weights.any():
             own, paired = own._replace(value=math.nan), paired._replace(value=math.nan)
         used = terms.weights if name in ("switch-dr", "shrink-dr") else weights
         effective, largest = formulas.effective_rows(used), float(used.max())
         estimates.append(Estimate(name, *own, effective, largest, *paired))
     values = {each.estimator: Interval(each.value, each.low, each.high) for each in estimates}
-    return Evaluation(log, target.label, estimates, advise(log, weights, unsupported, values))
+    return Evaluation(
+        log, target.label, estimates, advise(log, weights, doubts, values, contradicted)
+    )
 
 
 def _checked_names(given: str | Iterable[str] | None, knows_all_arms: bool) -> list[str]:

@@ -32,9 +32,6 @@ class Interval(NamedTuple):
     low: float
     high: float
 
-    def widened(self, margin: float) -> "Interval":
-        return Interval(self.value, self.low - margin, self.high + margin)
-
     def holding(self, other: "Interval") -> "Interval":
         return Interval(self.value, min(self.low, other.low), max(self.high, other.high))
 
@@ -87,17 +84,6 @@ def score_intervals(
         Interval(own.mean, own.mean - halves[0], own.mean + halves[1]),
         Interval(paired.mean, paired.mean - paired_halves[0], paired.mean + paired_halves[1]),
     )
-
-
-def possible_intervals(
-    found: tuple[Interval, Interval], least: float, most: float, unknown_share: float
-) -> tuple[Interval, Interval]:
-    """Both of `score_intervals`, for outcomes from `least` to `most`.
-
-    They are widened by all that the share of play of which the log says nothing might earn.
-    """
-    own, paired = (each.widened(unknown_share * (max(most, 0) - min(least, 0))) for each in found)
-    return own.within(least, most), paired.within(least - most, most - least)
 
 
 def _typical_excess(deviations: np.ndarray) -> float:

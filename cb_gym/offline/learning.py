@@ -14,6 +14,7 @@ from ..core.registry import make_agent
 from ..core.seeds import Purpose, generator
 from ..core.settings import number, whole_number
 from ..data.encoder import Encoder
+from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
 from ..data.logs.reading import as_log
 from ..data.logs.slots import refuse_slots
@@ -43,7 +44,7 @@ def warm_start(
             f"warm_start needs an agent with reset, act and update, not {agent!r}. An RL agent "
             "learns only from its own play: train it on cb_gym/Replay-v0."
         )
-    log = as_taken_by(agent, log)
+    log = without_leaks(as_taken_by(agent, log))
     if trained_spec(agent) is None and log.slots is not None:
         spec: Any = replace(log.spec(), slate=log.slots.slate)
         agent.reset(spec, rounds=rounds, seed=seed)
@@ -54,9 +55,12 @@ def warm_start(
     elif trained_spec(agent) is None and log.origin.reread is not None:
         agent.reset(log.spec(), rounds=rounds, seed=seed)
     elif trained_spec(agent) is None:
-        # The warnings are doubts about replaying.
+        # The env only describes the log, so neither the doubts nor the range of a replay hold.
         with warnings.catch_warnings(action="ignore", category=CBGymWarning):
-            agent.reset(ReplayEnv(log, scale=False), rounds=rounds, seed=seed)
+            env = ReplayEnv(log, floor=1, scale=False)
+        env.bandit_spec = replace(env.bandit_spec, range_declared=log.range_declared)
+        env.loss_range = env.bandit_spec.loss_range
+        agent.reset(env, rounds=rounds, seed=seed)
     teach(agent, log)
     return agent
 
@@ -125,6 +129,7 @@ def fit_policy(
     refuse_slots(log, "fit_policy")
     if policies is not None or oracle is not None:
         log = log.on_fixed_arms()
+    log = without_leaks(log)
     held = round(number("holdout", holdout, 0, 1) * len(log))
     if held == len(log):
         raise InputError(f"holdout={holdout} leaves none of the {len(log):,} rows to learn from.")

@@ -17,12 +17,14 @@ import numpy as np
 from ..compiled.rankings import every_slate
 from ..core.errors import InputError
 from ..data.logs.checks import refuse_rows
+from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
-from ..data.logs.support import is_off_balance, never_played
-from .advice import FEW_ROWS, Advice, trust
+from ..data.logs.support import never_played
+from .advice import FEW_ROWS, Advice, support_doubts, trust
 from .estimators import Estimate, checked_names, effective_rows
-from .intervals import Interval, Terms, possible_intervals, score_intervals
+from .intervals import Interval, Terms, score_intervals
 from .ranking_targets import Ranker, allowed_in, resolve_ranker
+from .unseen import unseen_share, with_unseen
 
 _PREMISES = {
     "item-position": "it is unbiased if a slot's outcome depends only on its arm and its position",
@@ -30,7 +32,6 @@ _PREMISES = {
     "prefix": "it is unbiased even if a slot's outcome depends on the slots above it",
 }
 _VALUES_AT_ONCE = 2**15
-_ROUNDING = 1e-4
 
 
 def value_ranking(
@@ -49,14 +50,24 @@ def value_ranking(
         target = resolve_ranker(policy, shown.rounds, shown.size, seed, allow_pickle)
     lacks = shown.lacks(target)
     names = _checked_names(estimators, lacks)
-    weights, unsupported = shown.weights(target, names)
-    values = {name: shown.intervals(weights[name], unsupported) for name in names}
+    # The pseudo-inverse's weights can average 1 without support, and the marginals' cannot.
+    witness = ["item-position"] * ("pseudo-inverse" in names)
+    weights, known = shown.weights(target, [*names, *witness])
+    shares = {name: shown.unseen_share(each, known) for name, each in weights.items()}
+    if witness:
+        shares["pseudo-inverse"] = max(shares["pseudo-inverse"], shares["item-position"])
+    values = {name: shown.intervals(weights[name], shares[name]) for name in names}
     estimates = [
         Estimate(name, *own, _effective(weights[name]), float(abs(weights[name]).max()), *paired)
         for name, (own, paired) in values.items()
     ]
     best = min(names, key=lambda name: values[name][0].high - values[name][0].low)
-    doubts = _doubts(best, weights[best], unsupported)
+    doubts = support_doubts(log, shown.by_slot(weights[best]), float(known.mean()), shares[best])
+    if (effective := _effective(weights[best])) < FEW_ROWS:
+        doubts.append(
+            f"The estimate of {best} rests on only {effective:.3g} effective rounds of "
+            f"{len(shown.totals):,}: the log is short, or seldom shows what the target would."
+        )
     sentences = [trust(best, _PREMISES[best], doubts)]
     if estimators is None:
         sentences += [f"There is no {name}, which {lack}." for name, lack in lacks.items()]
@@ -83,7 +94,7 @@ class _Shown:
         self._slots = slots = log.slots
         self._log, self.size, self.alone = log, slots.slate.size, slots.slates is None
         rows = slots.table(log.actions, log.origin)
-        self.rounds = log[rows[:, 0]]
+        self.rounds, self._rows, self._features = log[rows[:, 0]], rows, without_leaks(log).features
         self._arms, self._places = log.actions[rows].astype(np.int64), slots.positions[rows]
         self._worth = np.array(slots.slate.weights)[self._places]
         self._outcomes = log.outcomes[rows]
@@ -127,16 +138,16 @@ class _Shown:
 
     def weights(
         self, target: Ranker | None, names: list[str]
-    ) -> tuple[dict[str, np.ndarray], float]:
-        """Each estimator's, and the share of the target's play of which the log says nothing."""
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Each estimator's; and in each slot, the target's play on arms that the log lacks."""
         weights = {name: np.ones(self._arms.shape) for name in names}
         if target is None:
-            return weights, 0.0
-        count, played, covered = len(self._arms), ~never_played(self._log), 0.0
+            return weights, np.zeros(self.size)
+        count, played, covered = len(self._arms), ~never_played(self._log), np.zeros(self.size)
         step = max(1, _VALUES_AT_ONCE // self._log.n_arms)
         for rounds in np.split(np.arange(count), range(step, count, step)):
             q, arms = target.marginals(rounds), self._arms[rounds]
-            covered += (q * (played & allowed_in(self.rounds, rounds))[:, None]).sum()
+            covered += (q * (played & allowed_in(self.rounds, rounds))[:, None]).sum(axis=(0, 2))
             if "item-position" in names and self._marginals is not None:
                 own = q[np.arange(len(rounds))[:, None], self._places[rounds], arms]
                 weights["item-position"][rounds] = own / self._marginals[rounds]
@@ -145,22 +156,27 @@ class _Shown:
             if "prefix" in names and self._conditionals is not None:
                 ratios = self._along(target, rounds) / self._conditionals[rounds]
                 weights["prefix"][rounds] = ratios.cumprod(axis=1)
-        share = 1 - covered / (count * self.size)
-        return weights, share if share > _ROUNDING else 0.0
+        return weights, 1 - covered / count
 
-    def intervals(self, weights: np.ndarray, unsupported: float) -> tuple[Interval, Interval]:
+    def by_slot(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values[self._places == slot] for slot in np.unique(self._places)]
+
+    def unseen_share(self, weights: np.ndarray, known: np.ndarray) -> float:
+        """That of each slot, by its worth."""
+        features = map(self._features.subset, self.by_slot(self._rows))
+        shares = map(unseen_share, self.by_slot(weights), known[np.unique(self._places)], features)
+        return float(np.average([*shares], weights=[*map(np.sum, self.by_slot(self._worth))]))
+
+    def intervals(self, weights: np.ndarray, share: float) -> tuple[Interval, Interval]:
         """A round is one term: its slots' total weight, times their weighted mean outcome."""
         worth, weights = self._worth.sum(axis=1), weights * self._worth
         total = weights.sum(axis=1)
         means = np.divide(
             (weights * self._outcomes).sum(axis=1), total, self.totals / worth, where=total != 0
         )
-        least, most = (float(worth.mean()) * end for end in self._log.outcome_range())
-        unseen = 0.0 if self._outcomes.any() else most
+        unseen = 0.0 if self._outcomes.any() else worth.mean() * self._log.outcome_range()[1]
         found = score_intervals(Terms(0.0, total / worth, means * worth), self.totals, unseen)
-        # A slot in which no round has any weight might hold any outcome.
-        blind = self._worth[:, ~weights.any(axis=0)].sum() / self._worth.sum()
-        return possible_intervals(found, least, most, min(unsupported + blind, 1.0))
+        return with_unseen(found, self._log, share, 0.0, float(worth.mean()))
 
     def _along(self, ranker: Ranker, rounds: np.ndarray) -> np.ndarray:
         """Its conditional chance of each logged arm, given the logged arms above."""
@@ -234,24 +250,3 @@ def _checked_names(given: str | Iterable[str] | None, lacks: dict[str, str]) -> 
     if refused := [f"{name} {lacks[name]}" for name in names if name in lacks]:
         raise InputError(f"On this log, {'; '.join(refused)}.")
     return names
-
-
-def _doubts(name: str, weights: np.ndarray, unsupported: float) -> list[str]:
-    doubts, effective = [], _effective(weights)
-    if unsupported:
-        doubts.append(
-            f"The target puts {unsupported:.1%} of its play on arms that the log could not or did "
-            "not play. The log says nothing of those, so the intervals allow them any outcome."
-        )
-    elif effective >= FEW_ROWS and any(map(is_off_balance, weights.T)):
-        means = ", ".join(f"{each:.3g}" for each in weights.mean(axis=0))
-        doubts.append(
-            f"The weights of {name} average {means}, and should average 1. Either the target "
-            "shows arms where the log never could, or the logged probabilities are wrong."
-        )
-    if effective < FEW_ROWS:
-        doubts.append(
-            f"The estimate of {name} rests on only {effective:.3g} effective rounds of "
-            f"{len(weights):,}: the log is short, or seldom shows what the target would."
-        )
-    return doubts

@@ -25,6 +25,7 @@ from .targets import Target, resolve_target
 
 _USUAL_BANDWIDTH = 0.25  # Of the range, times n^(−1/5), the rate of least squared error.
 _MANY_VALUES = 30
+_NEIGHBOURS = 30  # A gap as wide as so many others comes by chance once in 2^30.
 
 
 class Smoothed(NamedTuple):
@@ -32,12 +33,14 @@ class Smoothed(NamedTuple):
     Attributes:
         log: its actions are bins, for a model of the outcome. Its propensities are still densities.
         target: with its density at each logged action, and its chance of each of those bins.
+        unplayed: the share of its play that falls where the log has no actions.
         bandwidth: None for a target that has a density of its own.
         remark: says what was smoothed.
     """
 
     log: Log
     target: Target
+    unplayed: float
     bandwidth: float | None
     remark: str
 
@@ -58,14 +61,14 @@ def smoothed(log: Log, policy: Any, bandwidth: float | None, allow_pickle: bool)
     if isinstance(policy, str) and policy in ("uniform", "logging"):
         if bandwidth is not None:
             raise InputError(f"The {policy} policy has a density of its own: leave out bandwidth.")
-        own = _uniform(log, bins) if policy == "uniform" else resolve_target(policy, binned)
-        return Smoothed(binned, own, None, "It has a density of its own, so nothing was smoothed.")
+        own = _uniform(log, bins) if policy == "uniform" else (resolve_target(policy, binned), 0.0)
+        return Smoothed(binned, *own, None, "It has a density of its own, so nothing was smoothed.")
     if (spec := trained_spec(policy)) is not None and bandwidth is None:
         remark = (
             f"It is valued as it plays, uniformly within each of its {spec.n_arms} bins; nothing "
             "more was smoothed. A bandwidth values its best action instead."
         )
-        return Smoothed(binned, _agent(policy, label, log, bins), None, remark)
+        return Smoothed(binned, *_agent(policy, label, log, bins), None, remark)
     centres, label = _numbers(policy, label, log)
     low, high = bins.low, bins.high
     refuse_rows(
@@ -82,8 +85,8 @@ def smoothed(log: Log, policy: Any, bandwidth: float | None, allow_pickle: bool)
         "as the range allows, and not of that action itself. A smaller bandwidth comes closer to "
         "it, with a wider interval."
     )
-    target = _windows(lows, highs, f"{label}, smoothed over ±{width:g}", log, bins)
-    return Smoothed(binned, target, width, remark)
+    own = _windows(lows, highs, f"{label}, smoothed over ±{width:g}", log, bins)
+    return Smoothed(binned, *own, width, remark)
 
 
 def typical_rows(log: Log, target: Target) -> Any:
@@ -122,22 +125,39 @@ def _edges(bins: Interval) -> np.ndarray:
     return np.linspace(bins.low, bins.high, bins.count + 1)
 
 
-def _windows(lows: np.ndarray, highs: np.ndarray, label: str, log: Log, bins: Interval) -> Target:
+def _unplayed(lows: np.ndarray, highs: np.ndarray, log: Log) -> np.ndarray:
+    """The share of each window that lies in a gap too wide for chance between logged actions."""
+    points = np.unique(np.append(log.actions, log.action_range or ()))
+    at, gaps = np.arange(len(points) - 1), np.diff(points)
+    before = points[at] - points[(at - _NEIGHBOURS).clip(0)]
+    after = points[(at + 1 + _NEIGHBOURS).clip(max=len(at))] - points[at + 1]
+    is_wide = (gaps > np.maximum(before, after)) & (len(at) > _NEIGHBOURS)
+    below = np.append(0, (gaps * is_wide).cumsum())
+    return (np.interp(highs, points, below) - np.interp(lows, points, below)) / (highs - lows)
+
+
+def _windows(
+    lows: np.ndarray, highs: np.ndarray, label: str, log: Log, bins: Interval
+) -> tuple[Target, float]:
     def chances(rows: slice) -> np.ndarray:
         low, high = lows[rows, None], highs[rows, None]
         return np.diff(_edges(bins).clip(low, high)) / (high - low)
 
-    return Target(label, ((lows <= log.actions) & (log.actions <= highs)) / (highs - lows), chances)
+    densities = ((lows <= log.actions) & (log.actions <= highs)) / (highs - lows)
+    return Target(label, densities, chances), float(_unplayed(lows, highs, log).mean())
 
 
-def _uniform(log: Log, bins: Interval) -> Target:
+def _uniform(log: Log, bins: Interval) -> tuple[Target, float]:
     lows, highs = np.full((2, len(log)), [[bins.low], [bins.high]])
     return _windows(lows, highs, f"uniform play from {bins.low:g} to {bins.high:g}", log, bins)
 
 
-def _agent(agent: Any, label: str, log: Log, bins: Interval) -> Target:
+def _agent(agent: Any, label: str, log: Log, bins: Interval) -> tuple[Target, float]:
     own, chances = agent.spec.actions, agent_chances(agent, log)[0]
     played = chances[np.arange(len(log)), own.bins_of(log.actions)] * own.holds(log.actions)
     starts = _edges(own)[:-1, None]
     overlaps = np.diff(_edges(bins).clip(starts, starts + own.width)) / own.width
-    return Target(label, played / own.width, (chances @ overlaps).__getitem__)
+    # What it plays outside the log's range is unplayed too.
+    unplayed = _unplayed(starts[:, 0], starts[:, 0] + own.width, log) + 1 - overlaps.sum(axis=1)
+    target = Target(label, played / own.width, (chances @ overlaps).__getitem__)
+    return target, float(chances.mean(axis=0) @ unplayed)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..compiled.checked_agent import CheckedAgent
-from ..core.errors import InputError, unknown, warn
+from ..core.errors import InputError, unknown
 from ..core.registry import agent_entries
 from ..data.columns.numerals import numbers_among
 from ..data.logs.checks import numbers, refuse_rows
@@ -211,18 +211,14 @@ def _are_amounts(values: np.ndarray, log: Log, label: str) -> bool:
 
 def _check_other_reading(column: pd.Series, arms: np.ndarray, log: Log, label: str) -> None:
     """Where actions are 1, 2 and 3, a 1 may be the first by name or the second by position."""
-    by_name = numbers_are_names(log)
-    other = positions(column, log.arm_names, by_number=by_name)
+    other = positions(column, log.arm_names, by_number=numbers_are_names(log))
     if (other < 0).any() or (other == arms).all():
         return
-    doubt = (
+    raise InputError(
         f"The numbers of {label} could be the names of actions, or positions from 0 in "
-        f"log.arm_names ({listed_arms(log, np.ones(log.n_arms, np.bool_))})."
+        f"log.arm_names ({listed_arms(log, np.ones(log.n_arms, np.bool_))}). "
+        "Give names as text: str(action), or log.arm_names[position]."
     )
-    advice = "Give names as text: str(action), or log.arm_names[position]."
-    if (arms < 0).any():
-        raise InputError(f"{doubt} {advice}")
-    warn(f"{doubt} They are read as {'names' if by_name else 'positions'}. {advice}")
 
 
 def _chances_of_logged(values: np.ndarray, log: Log, label: str) -> Target:

@@ -142,7 +142,7 @@ def test_a_weight_that_would_overflow_is_refused():
 
 
 def test_a_deterministic_log_is_found_out(world):
-    with pytest.warns(CBGymWarning, match="weights average 0.5"):
+    with pytest.warns(CBGymWarning, match="50.0% of its play"):
         evaluate(world.log(2000, explore=0), [0.5, 0.0, 0.5], estimators="ips")
 
 

@@ -76,7 +76,8 @@ def test_without_probabilities_the_error_gives_the_choices(world):
     frame = pd.DataFrame({"high": log.contexts[:, 0] > 0.5, "arm": log.actions, "loss": log.losses})
     with pytest.raises(InputError, match=r"--propensity uniform.*--propensity estimate"):
         read_log(frame)
-    assert set(read_log(frame, propensity="uniform").propensities) == {1 / 3}
+    with pytest.warns(CBGymWarning, match="high.*better than the probabilities allow"):
+        assert set(read_log(frame, propensity="uniform").propensities) == {1 / 3}
     estimated = read_log(frame, propensity="estimate")
     np.testing.assert_allclose(estimated.propensities, log.propensities, atol=0.035)
     assert "probabilities are estimated" in evaluate(estimated).advice

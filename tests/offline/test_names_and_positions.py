@@ -56,18 +56,20 @@ def test_numbers_that_could_be_positions_name_both_readings():
     log = read_log(log_of([1, 2, 3]))
     with pytest.raises(InputError, match="names of actions, or positions"):
         ips(log, log.actions)
-    with pytest.warns(CBGymWarning, match="or positions.* read as names"):
-        assert ips(log, lambda x: 2) == pytest.approx(1)
+    with pytest.raises(InputError, match="names of actions, or positions"):
+        ips(log, lambda x: 2)
+    assert ips(log, lambda x: "2") == pytest.approx(1)
     assert ips(log, np.array([3, 2, 1] * (ROWS // 3))) == pytest.approx(1)
 
 
-def test_a_runs_log_takes_positions_aloud_and_is_no_table(tmp_path):
+def test_a_runs_log_refuses_a_doubtful_number_and_is_no_table(tmp_path):
     env = gym.make("cb_gym/Table-v0", data=(np.zeros(ROWS), [1, 2, 2, 2, 3] * (ROWS // 5)))
     run(env, "uniform", seeds=1, logs=tmp_path)
     (log,) = tmp_path.rglob("*.parquet")
-    with pytest.warns(CBGymWarning, match="read as positions"):
-        assert ips(log, 1) == ips(log, "2") != ips(log, "1")
-    with pytest.warns(CBGymWarning, match="is a log.*cb-gym evaluate"):
+    with pytest.raises(InputError, match="names of actions, or positions"):
+        ips(log, 1)
+    assert ips(log, 0) == ips(log, "1") != ips(log, "2")
+    with pytest.raises(InputError, match=r"is a log.*cb-gym evaluate"):
         gym.make("cb_gym/Table-v0", data=log, label="action")
 
 
@@ -98,7 +100,7 @@ def test_fractions_are_actions_unless_they_could_be_probabilities(kind):
     [
         ([[0, 1], [1, 2]] * 50, r"lists such as '\[0, 1\]'"),
         (["(0, 1)", "(1, 2)"] * 50, "lists such as"),
-        (np.arange(100) % 44 + 0.99, "44 distinct values in 100 rows"),
+        (np.arange(100) % 44 * 5, "44 distinct values in 100 rows"),
     ],
 )
 def test_lists_and_amounts_do_not_become_names_in_silence(actions, message):
@@ -106,6 +108,14 @@ def test_lists_and_amounts_do_not_become_names_in_silence(actions, message):
     with pytest.warns(CBGymWarning, match=message):
         read_log(frame)
     read_log(frame, categorical="action")
+
+
+def test_amounts_are_refused_until_they_are_called_arms_or_a_range():
+    frame = pd.DataFrame({"action": np.arange(100) % 44 + 0.99, "reward": 1, "probability": 0.02})
+    with pytest.raises(InputError, match=r"--action-range.*--categorical 'action'"):
+        read_log(frame)
+    assert read_log(frame, categorical="action").n_arms == 44
+    assert read_log(frame, action_range=(0, 50)).actions[0] == 0.99
 
 
 def test_an_agent_saved_on_centred_sparse_columns_is_adapted_or_refused(tmp_path):

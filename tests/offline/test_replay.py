@@ -50,9 +50,9 @@ def test_by_hand_an_episode_is_one_accepted_round():
         env.step(0)
 
 
-def test_a_loop_that_takes_every_step_for_a_round_is_warned(world):
+def test_a_loop_that_takes_every_step_for_a_round_is_refused(world):
     env = ReplayEnv(world.log(500))
-    with pytest.warns(CBGymWarning, match="no outcome"):
+    with pytest.raises(InputError, match="no outcome"):
         actions_of(Always(), env, 20)
 
 
@@ -98,13 +98,16 @@ def test_a_masked_arm_is_accepted_as_often_as_another():
     assert mean_loss(curve) == pytest.approx(0.5, abs=0.03)
 
 
-def test_a_biased_replay_is_warned_of(world):
-    with pytest.warns(CBGymWarning, match=r"never plays arm\(s\) 1"):
+def test_a_biased_replay_is_refused_unless_a_floor_accepts_the_bias(world):
+    with pytest.raises(InputError, match=r"arm\(s\) 0, 1, 2 in too few rows.*--floor 1"):
         ReplayEnv(world.log(500, explore=0))
+    with pytest.raises(InputError, match=r"arm\(s\) 2 in too few rows"):
+        ReplayEnv(Log(None, [0, 1] * 100, [0.5] * 200, losses=[0] * 200, n_arms=3))
     with pytest.warns(CBGymWarning, match="below floor=0.5"):
         ReplayEnv(world.log(500), floor=0.5)
     with pytest.warns(CBGymWarning, match="could not play every arm"):
-        ReplayEnv(Log(None, [0, 1] * 100, [1] * 200, losses=[0] * 200))
+        ReplayEnv(Log(None, [0, 1] * 100, [1] * 200, losses=[0] * 200), floor=1)
+    ReplayEnv(Log(None, [0, 1] * 3, [1 / 3] * 6, losses=[0] * 6, n_arms=3))  # It may be chance.
 
 
 def test_a_trainer_that_would_learn_from_rejected_rows_is_refused(world):
@@ -160,15 +163,14 @@ def test_the_env_passes_sb3s_checker(world):
 
 
 @needs_rl
-def test_sb3_is_warned_off_stepping_a_replay_itself(world):
+def test_sb3_may_not_step_a_replay_itself(world):
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     env = DummyVecEnv([lambda: gym.make("cb_gym/Replay-v0", log=world.log(2000))])
     env.seed(0)
     env.reset()
-    with pytest.warns(CBGymWarning, match="rejected steps for rewards of 0") as caught:
-        rewards = [env.step(np.zeros(1, int))[1] for _ in range(100)]
-    assert (len(caught), len(rewards)) == (1, 100)
+    with pytest.raises(InputError, match="rejected steps for rewards of 0"):
+        [env.step(np.zeros(1, int)) for _ in range(100)]
 
 
 @pytest.mark.parametrize(("rows", "rounds"), [(1_000, 2), (100_000, 200)])

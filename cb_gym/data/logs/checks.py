@@ -25,6 +25,7 @@ class Origin:
         estimated: whether the probabilities come from a model.
         outcomes: the columns of `frame` that were not known when the action was chosen.
         reread: where candidates were the reader's own choice, reads the file as fixed arms.
+        leaks: the features that were found to come after the action, and were left out.
     """
 
     source: str = "the log"
@@ -36,6 +37,7 @@ class Origin:
     estimated: bool = False
     outcomes: tuple[str, ...] = ()
     reread: Callable[[], Any] | None = None
+    leaks: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
         if self.lines is None:

@@ -42,7 +42,7 @@ class Log:
         n_arms: by default, one more than the greatest action.
         masks: `(n, K)`, True for the arms that each row allowed.
         loss_range: the least and greatest possible loss. By default the range of the outcomes,
-            widened to [0, 1] if they lie within that.
+            widened to [0, 1] if they lie within that, which binds no agent that learns from it.
         candidates: where each round offered arms of its own, `spec.candidates`. The contexts are
             then its rows, as in a `Decision`, and an action is a row's number.
         positions: where rows are the slots of slates, each one's, with 0 at the top. A propensity
@@ -62,6 +62,8 @@ class Log:
 
     slots: Slots | None = None
     action_range: tuple[float, float] | None = None
+    loss_bounds: tuple[float, float] = (-np.inf, np.inf)
+    """What was declared of the losses. In `loss_range`, the outcomes stand in for the rest."""
 
     def __init__(
         self,
@@ -92,6 +94,8 @@ class Log:
         outcomes = checks.numbers(rewards if losses is None else losses, "The outcomes", rows)
         checks.check_outcomes(outcomes, self.unit, origin)
         self.outcomes = outcomes.copy()
+        if loss_range is not None:
+            self.loss_bounds = checked_loss_range(loss_range)
         known = propensities is not None
         self.slots = checked_slots(positions, slates, conditionals, slate, known, rows, origin)
         chances = checks.numbers(propensities if known else conditionals, "propensities", rows)
@@ -125,6 +129,11 @@ class Log:
         if self.action_range is None:
             raise InputError("The actions of this log are arms, not numbers.")
         return Interval(self.n_arms, low=self.action_range[0], high=self.action_range[1])
+
+    @property
+    def range_declared(self) -> bool:
+        """Whether `loss_range` is a bound. In a cascade it must be: a click is its least loss."""
+        return self.loss_bounds == self.loss_range or bool(self.slots and self.slots.slate.cascade)
 
     @property
     def candidates(self) -> Candidates | None:
@@ -242,6 +251,7 @@ class Log:
             self.n_arms,
             features.shape,
             self.loss_range,
+            range_declared=self.range_declared,
             masked=self.masks is not None,
             rows=len(self),
             arm_names=self.origin.arm_names,
@@ -265,7 +275,7 @@ class Log:
             elif low == high:
                 low, high = min(low, 0.0), max(high, 0.0)
             return (low, high) if self.unit == "loss" else (0.0 - high, 0.0 - low)
-        low, high = checked_loss_range(declared)
+        low, high = self.loss_bounds
         losses = self.losses
         checks.refuse_rows(
             (losses < low) | (losses > high),

@@ -1,5 +1,7 @@
 """Signs that the logging policy could not play some arms, or that its probabilities are wrong."""
 
+import math
+
 import numpy as np
 
 from ...core.wording import first_few
@@ -21,36 +23,32 @@ def listed_arms(log: Log, arms: np.ndarray) -> str:
     return first_few([log.arm_names[arm] for arm in np.flatnonzero(arms)], 5)
 
 
-def is_off_balance(weights: np.ndarray) -> bool:
-    """Importance weights average 1, if the probabilities are right and cover the target."""
+def imbalance(weights: np.ndarray, expected: float = 1.0) -> tuple[float, float]:
+    """How far the mean weight lies above what is expected, and the standard error of that."""
     mean, rows = float(weights.mean()), len(weights)
+    variance = float(weights.var())
+    if 0 < mean < expected:  # As it would be if the missing weights were like those seen.
+        variance = max(variance, float(weights @ weights) / rows * expected / mean - expected**2)
     # Heavy weights are seen too seldom for the plain standard error: allow for one more.
-    error = np.sqrt(weights.var() / rows + (max(weights.max(), 1) / rows) ** 2)
-    return bool(abs(mean - 1) > max(_STANDARD_ERRORS * error, _NEGLIGIBLE))
+    return mean - expected, math.sqrt(variance / rows + (max(weights.max(), 1) / rows) ** 2)
 
 
-def replay_doubts(log: Log, floor: float) -> list[str]:
-    """Why a replay of the log may be biased."""
-    doubts = []
-    unseen = never_played(log) & (True if log.masks is None else log.masks.any(axis=0))
-    allowed = log.n_arms if log.masks is None else log.masks.sum(axis=1)
-    weights = 1 / (allowed * log.propensities)
-    if unseen.any():
-        doubts.append(
-            f"The log never plays arm(s) {listed_arms(log, unseen)}. Every round in which an "
-            "agent plays one is rejected, so the replay cannot charge it for them."
-        )
-    elif is_off_balance(weights):
-        doubts.append(
-            f"The weights of uniform play average {weights.mean():.3g} on this log, not 1: the "
-            "logging policy could not play every arm in every row, or its probabilities are "
-            "wrong. The replay is biased toward the arms that it favoured."
-        )
-    if (below := np.count_nonzero(log.propensities < floor)) > 0:
-        doubts.append(
-            f"{below:,} rows have a probability below floor={floor:g}, so the replay is biased "
-            "against the arms that the log seldom played."
-        )
-    if log.origin.estimated:
-        doubts.append("The log's probabilities are estimated; the replay is only as good as they.")
-    return doubts
+def is_off_balance(weights: np.ndarray, expected: float = 1.0) -> bool:
+    """Importance weights average 1, if the probabilities are right and cover the target."""
+    excess, error = imbalance(weights, expected)
+    return abs(excess) > max(_STANDARD_ERRORS * error, _NEGLIGIBLE)
+
+
+def lack_of_support(log: Log) -> str | None:
+    """The evidence, if any, that the logging policy could not play every arm in every row."""
+    least, chances = log.propensities.min(), log.propensities
+    # How many rounds a replay would accept if one arm were always played, and how many it should.
+    accepted = np.bincount(log.actions, least / chances, log.n_arms)
+    due = least * (len(log) if log.masks is None else log.masks.sum(axis=0))
+    short = due - accepted > np.maximum(_STANDARD_ERRORS * np.sqrt(due), _NEGLIGIBLE * due)
+    if short.any():
+        return f"it plays arm(s) {listed_arms(log, short)} in too few rows, or in none"
+    weights = 1 / ((log.n_arms if log.masks is None else log.masks.sum(axis=1)) * chances)
+    if is_off_balance(weights):
+        return f"the weights of uniform play average {weights.mean():.3g}, and not 1"
+    return None

@@ -10,8 +10,10 @@ import pandas as pd
 
 from ...core.actions.interval import checked_action_range
 from ...core.actions.slates import Slate
-from ...core.errors import InputError
+from ...core.errors import InputError, warn
 from ...core.wording import first_few
+from ..columns.column import placed
+from ..columns.embedding import Embedded
 from ..columns.fitting import MAX_CATEGORIES, Encoding, encode
 from ..columns.numerals import numbers_among
 from ..encoder import Encoder
@@ -21,6 +23,7 @@ from ..reading import read_frame
 from ..suspicions import check_actions, warn_of_sharing
 from .checks import Origin, refuse_rows
 from .features import Features, joined_names, warn_if_uncrossed
+from .leaks import leaking, left_out
 from .log import Arms, Log, declared_names, positions
 
 _USUAL_NAMES = {
@@ -53,16 +56,40 @@ class Columns(NamedTuple):
 
 
 def table_log(frame: Frame, columns: Columns, loss_range: tuple[float, float] | None) -> Log:
+    """Columns that came after the action are left out, unless the user named them as features."""
+    log, shared = _read(frame, columns, loss_range)
+    if columns.features is not None or not len(found := leaking(log, shared)):
+        return log
+    assert shared.encoder is not None
+    named = {frame.names[at] for at in frame.positions(columns.text)}
+    spans = placed(shared.encoder.columns)
+    leaks = {each.name for each, at in spans if ((at.start <= found) & (found < at.stop)).any()}
+    if not (places := [at for at, name in enumerate(frame.names) if name in leaks - named]):
+        return log
+    names = tuple(frame.names[at] for at in places)
+    embeds = any(isinstance(each, Embedded) and each.name not in names for each, _ in spans)
+    dropped = [*frame.positions(columns.drop), *places]
+    columns = columns._replace(drop=dropped, embed=columns.embed if embeds else None)
+    log, _ = _read(frame, columns, loss_range, names)
+    warn(f"{left_out(names)} To keep one, list the features with --feature (features= in Python).")
+    return log
+
+
+def _read(
+    frame: Frame, columns: Columns, loss_range: Any, leaks: tuple[str, ...] = ()
+) -> tuple[Log, Features]:
+    """The log, and the features that the table itself gives."""
     roles = _roles(frame, columns)
     categorical = frame.positions(columns.categorical)
     of_arms = _columns_of_arms(frame, roles) if columns.action_range is None else []
     frame = frame.with_spellings([*categorical, *of_arms])
     lines = frame.cells.index.to_numpy()
-    outcomes = tuple(frame.names[at] for at in roles.values())
+    outcomes = tuple(frame.names[at] for at in roles.values()) + leaks
     origin = Origin(frame.source, lines, frame.unit, frame, labelled=True, outcomes=outcomes)
-    features = features_of_table(frame, columns, roles)
+    origin = replace(origin, leaks=leaks)
+    features = shared = features_of_table(frame, columns, roles)
     if columns.action_range is not None:
-        return _log_of_numbers(features, columns, roles, loss_range, origin)
+        return _log_of_numbers(features, columns, roles, loss_range, origin), shared
     arms, action_at = columns.arms, roles["action"]
     if columns.arm_features is not None:
         arms, features = _with_arm_features(features, columns, frame.names[action_at])
@@ -77,7 +104,7 @@ def table_log(frame: Frame, columns: Columns, loss_range: tuple[float, float] | 
         propensities = estimated_propensities(features.standardised().matrix(), actions, len(names))
     else:
         propensities = np.full(len(frame), 1 / len(names))
-    return Log(
+    log = Log(
         features,
         actions,
         propensities,
@@ -88,6 +115,7 @@ def table_log(frame: Frame, columns: Columns, loss_range: tuple[float, float] | 
         origin=replace(origin, arm_names=names, estimated=estimated),
         **_slots(frame, columns, roles, len(names)),
     )
+    return log, shared
 
 
 def _log_of_numbers(
@@ -197,13 +225,13 @@ def _unnamed(frame: Frame, roles: list[str]) -> InputError:
 
 
 def features_of_table(frame: Frame, columns: Columns, roles: dict[str, int]) -> Features:
-    left_out = set(frame.positions(columns.drop))
+    dropped = set(frame.positions(columns.drop))
     if columns.features is None:
         # A second outcome or probability column would tell a model what came after the action.
-        left_out |= {at for role in _USUAL_NAMES for at in _usual(frame, role)}
-        kept = _other_columns(frame, left_out | set(roles.values()))
+        dropped |= {at for role in _USUAL_NAMES for at in _usual(frame, role)}
+        kept = _other_columns(frame, dropped | set(roles.values()))
     else:
-        kept = [at for at in frame.positions(columns.features, "feature") if at not in left_out]
+        kept = [at for at in frame.positions(columns.features, "feature") if at not in dropped]
     for role, at in roles.items():
         if at in kept:
             raise InputError(
@@ -226,9 +254,9 @@ def features_of_table(frame: Frame, columns: Columns, roles: dict[str, int]) -> 
     return Features(contexts, names=encoder.feature_names, raw=True, encoder=encoder)
 
 
-def _other_columns(frame: Frame, left_out: set[int]) -> list[int]:
+def _other_columns(frame: Frame, dropped: set[int]) -> list[int]:
     is_saved_index = frame.names[0] == "Unnamed: 0"
-    return [at for at in range(is_saved_index, len(frame.names)) if at not in left_out]
+    return [at for at in range(is_saved_index, len(frame.names)) if at not in dropped]
 
 
 def _actions(
@@ -313,13 +341,14 @@ def _chances(
     training = training[:: max(1, -(-len(training) // _MOST_TRAINING_ROWS))]
     seen = np.unique(actions[training])
     chances = np.isin(actions[rows], seen) * 1.0
+    scale = penalty**0.5  # The same as C=penalty, which scikit-learn 1.10 deprecates.
     if len(seen) > 1:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=penalty).fit(contexts[training], actions[training])
+            model = LogisticRegression().fit(scale * contexts[training], actions[training])
         columns = np.searchsorted(seen, actions[rows]).clip(max=len(seen) - 1)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            table = model.predict_proba(contexts[rows[part]])
+            table = model.predict_proba(scale * contexts[rows[part]])
             chances[part] *= table[np.arange(len(table)), columns[part]]
     # As if each arm had been seen once more, so that no chance is 0.
     return (len(training) * chances + 1) / (len(training) + n_arms)

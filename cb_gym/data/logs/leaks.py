@@ -1,0 +1,112 @@
+"""Finds the features of a log that were recorded after the action.
+
+Take any set of rows that is defined by what was known before the action. There the weights
+1{action = a} / propensity sum, in expectation, to the number of rows that allowed arm a, or to
+less where the logging policy could not play it. A feature on whose values they sum to more predicts
+the action beyond the propensities. Neither a contextual policy nor a lack of support gives that.
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...core.contexts.sparse import SparseRows
+from ...core.errors import warn
+from .features import Features
+from .log import Log
+from .segments import Segments
+
+_PARTS_OF_A_RANGE = 3
+_FEWEST_ROWS = 5
+
+
+def leaking(log: Log, features: Features) -> np.ndarray:
+    """The positions of such features among the shared ones."""
+    segments = Segments(features, 1 if log.masks is None else log.n_arms)
+    arms, weights = _arms_and_weights(log, rows := segments.rows)
+    found = _restates(segments.values, log.outcomes[rows], arms)
+    if not log.origin.estimated:  # Estimated propensities explain whatever predicts the action.
+        masks = None if log.masks is None else log.masks[rows]
+        found |= _predicts_the_action(segments, arms, weights, masks)
+    return segments.places[found]
+
+
+def without_leaks(log: Log) -> Log:
+    """The log with such features set to 0, so that its contexts keep their shape.
+
+    A table has already lost such columns when it was read.
+    """
+    features = log.features
+    if log.origin.frame is not None or not len(found := leaking(log, features)):
+        return log
+    shared = features.shared.tocsr().copy() if features.sparse else features.shared.copy()
+    if features.sparse:
+        shared.data[np.isin(shared.indices, found)] = 0
+        shared = SparseRows.of(shared)
+    else:
+        shared[:, found] = 0
+    names = [log.feature_names[at] if log.feature_names else f"feature {at}" for at in found]
+    clean = copy.copy(log)
+    clean.features = replace(features, shared=shared)
+    clean.origin = replace(log.origin, leaks=tuple(names))
+    warn(left_out(names))
+    return clean
+
+
+def left_out(names: Sequence[str]) -> str:
+    return (
+        f"Left out of the features, as recorded after the action: {', '.join(names)}. Each "
+        "restates the outcome, or predicts the action better than the probabilities allow; if it "
+        "was known before the action, check those."
+    )
+
+
+def _arms_and_weights(log: Log, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Where the action is a number, equally full parts of its range stand in for arms."""
+    actions, weights = log.actions[rows], 1 / log.propensities[rows].clip(1e-50)
+    if log.action_range is None:
+        return actions.astype(np.int64), weights
+    edges = np.quantile(actions, np.linspace(0, 1, _PARTS_OF_A_RANGE + 1))
+    parts, widths = edges[1:-1].searchsorted(actions), np.diff(edges)
+    return parts, weights / np.where(widths > 0, widths, np.inf)[parts]
+
+
+def _predicts_the_action(
+    segments: Segments, arms: np.ndarray, weights: np.ndarray, masks: np.ndarray | None
+) -> np.ndarray:
+    count, n_arms = len(arms), int(arms.max()) + 1
+    allowed = np.ones((1, count), np.float32) if masks is None else masks.T[:n_arms] * np.float32(1)
+    totals = np.bincount(arms, weights)
+    # An arm whose probability is understated everywhere says nothing of any one feature.
+    weights = weights / np.maximum(totals / allowed.sum(axis=1).clip(1), 1)[arms]
+    by_arm, variances = (
+        csr_array((each, (arms, np.arange(count))), (n_arms, count))
+        for each in (weights, (weights * (weights - 1)).clip(0))
+    )
+    scores = [
+        ((weight - rows) / np.sqrt(variance.clip(0) + 1)).max(axis=0)
+        for weight, rows, variance in segments.sums(by_arm, allowed, variances)
+    ]
+    return np.max(scores, axis=0) > segments.critical_score(n_arms)
+
+
+def _restates(values: np.ndarray, outcomes: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """Whether a feature says, whatever the arm, if there was an outcome: a sale beside its amount.
+
+    This shows even where the arms differ too little for the weights to tell. One of the two must
+    have two values, and then no policy could gain by the feature.
+    """
+    levels, counts = np.unique(outcomes, return_counts=True)
+    usual, found = outcomes == levels[counts.argmax()], np.zeros(values.shape[1], np.bool_)
+    sides = [np.bincount(arms, side) >= _FEWEST_ROWS for side in (usual, ~usual)]
+    if np.count_nonzero(sides[0] & sides[1]) < 2:
+        return found
+    for side in (usual, ~usual):
+        found |= ((values == values[side.argmax()]) == side[:, None]).all(axis=0)
+    if len(levels) > 2:
+        found[found] = np.ptp(values[:, found][~usual], axis=0) == 0
+    return found

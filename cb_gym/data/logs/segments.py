@@ -1,0 +1,54 @@
+"""Segments of a log's rows, each by one feature, in which importance weights can be checked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .features import Features
+
+_FALSE_ALARMS = 1e-3  # The most that a sound log risks, over all its segments.
+_QUANTILES = (0.1, 0.5, 0.9)
+_MOST_VALUES = 2**23
+_MOST_SPARSE_FEATURES = 128
+
+
+class Segments:
+    """The rows above and below a few quantiles of each shared feature. Candidates have none.
+
+    Attributes:
+        rows: those looked at: all, or a sample of a large log. `width` more numbers may come with
+            each of them.
+        places: the features looked at: all, or the commonest of sparse ones.
+        values: `(rows, places)`.
+    """
+
+    def __init__(self, features: Features, width: int = 1) -> None:
+        matrix, count = features.shared, len(features.shared)
+        if features.candidates is not None:
+            matrix = np.zeros((count, 0), np.float32)
+        self.places = np.arange(matrix.shape[1])
+        if features.sparse:
+            counts = np.bincount((matrix := matrix.tocsr()).indices)
+            self.places = np.argsort(-counts, kind="stable")[:_MOST_SPARSE_FEATURES]
+            matrix = matrix[:, self.places]
+        self.rows: Any = slice(None)
+        if count > (most := _MOST_VALUES // max(len(self.places), width)):
+            self.rows = np.random.default_rng(0).choice(count, max(most, 1), replace=False)
+        self.values = matrix[self.rows].toarray() if features.sparse else matrix[self.rows]
+
+    def sums(self, *terms: Any) -> Iterator[list[np.ndarray]]:
+        """For each kind of segment, each `(m, rows)` matrix summed within it, as `(m, places)`."""
+        wholes = [each @ np.ones((len(self.values), 1), np.float32) for each in terms]
+        ordered = np.sort(self.values, axis=0)
+        for edge in ordered[(np.array(_QUANTILES) * len(ordered)).astype(int)]:
+            for members in (self.values > edge, self.values < edge):
+                inside = [each @ members.astype(np.float32) for each in terms]
+                yield inside
+                yield [whole - part for whole, part in zip(wholes, inside, strict=True)]
+
+    def critical_score(self, tests_each: int = 1) -> float:
+        """How many standard errors chance does not reach in any of them (Bonferroni)."""
+        tests = 4 * len(_QUANTILES) * max(len(self.places), 1) * tests_each
+        return -float(special.ndtri(_FALSE_ALARMS / tests))

@@ -117,8 +117,9 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             self._rewind(int(self.np_random.integers(2**63) if seed is None else seed))
         elif self._rejected and not self.ended:
             self._abandoned += 1
-        if self._rejected and self._abandoned >= _ABANDONED_BY_MISTAKE:
-            raise InputError(
+        if self._rejected and self._abandoned == _ABANDONED_BY_MISTAKE:
+            # No error: a loop that resets after each step, but heeds `terminated`, is right.
+            warn(
                 "reset() keeps following rejected steps, whose episode has not ended and whose "
                 "reward of 0 is no outcome. "
                 "Step again until terminated, and learn only from that step."

@@ -125,12 +125,11 @@ def test_an_agent_saved_on_centred_sparse_columns_is_adapted_or_refused(tmp_path
     x[rows, 2 * y + rows // 3 % 2] = 0.25 + rows % 5 / 8
     agent = cb_agents.load(FIXTURES / "linucb-on-sparse-v1.npz")
     env = gym.make("cb_gym/Table-v0", data=(sparse.csr_array(x), y))
-    for contexts in (pd.DataFrame(x), (x - x.mean(axis=0)) / x.std(axis=0)):
+    for contexts in (pd.DataFrame(x), x, (x - x.mean(axis=0)) / x.std(axis=0)):
         assert agent.probabilities_many(contexts).argmax(axis=1).tolist() == y.tolist()
     run(env, "uniform", seeds=1, logs=tmp_path)
     (log,) = tmp_path.rglob("*.parquet")
     assert evaluate(log, agent, estimators="snips").best.value == 0
     context, _ = env.reset(seed=0)
-    for call, given in ((agent.act, context), (agent.probabilities_many, x)):
-        with pytest.raises(InputError, match="learned with its sparse columns centred"):
-            call(given)
+    with pytest.raises(InputError, match="learned with its sparse columns centred"):
+        agent.act(context)

@@ -198,7 +198,8 @@ def _run_and_show(settings: dict[str, Any], json: bool) -> None:
         with notices(), contextlib.redirect_stdout(sys.stderr):
             results = run(**settings)
     except KeyboardInterrupt:
-        kept = f"Finished runs are in {out}; the same command with --resume goes on from there."
+        how = "--resume in place of --fresh" if settings["fresh"] else "--resume"
+        kept = f"Finished runs are in {out}; the same command with {how} goes on from there."
         note(f"Stopped. {'With --out DIR, finished runs are kept.' if out is None else kept}")
         raise Exit(_INTERRUPTED) from None
     except CBGymError as error:

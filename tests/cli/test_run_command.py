@@ -144,8 +144,8 @@ class Noting:
         raise KeyboardInterrupt
     def update(self, decision, loss):
         pass
-notes = open("module.txt", "w")
-notes.write("buffered")
+Noting.notes = open("module.txt", "w")
+Noting.notes.write("buffered")
 """
 
 

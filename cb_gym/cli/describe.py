@@ -82,18 +82,23 @@ def _print_decisions(data: Path, found: dict[str, Any]) -> None:
     if found["timeout"] is not None:
         counts += f", {found['timed_out']:,} timed out after {found['timeout']:g} seconds"
         counts += f"; {found['late']:,} of those got a late reward, which was not learned"
-    say(f"{counts}\n")
+    elif found["timed_out"]:
+        counts += f", {found['timed_out']:,} presumed to be misses, since only hits are reported"
+    say(f"{counts}\nThe means are of the {found['mature']:,} mature decisions.\n")
     arms = [
         (
             str(each["arm"]),
             f"{each['decisions']:,}",
             f"{each['share']:.1%}",
             f"{each['open']:,}",
+            f"{each['mature']:,}",
             "–" if each["mean_reward"] is None else f"{each['mean_reward']:,.4f}",
         )
         for each in found["arms"]
     ]
-    _print_some(("arm", "decisions", "share", "open", "mean reward"), arms, text_columns=1)
+    _print_some(
+        ("arm", "decisions", "share", "open", "mature", "mean reward"), arms, text_columns=1
+    )
 
 
 def _print_some(header: tuple[str, ...], rows: list[Any], text_columns: int = 2) -> None:

@@ -4,13 +4,14 @@ import copy
 import io
 import math
 import os
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..compiled.agent import CompiledAgent
 from ..compiled.base_agent import BaseAgent
 from ..compiled.checked_agent import CheckedAgent
 from ..compiled.saving import load_agent, read_agent, write_agent
+from ..core.actions.interval import checked_action_range
 from ..core.actions.slates import Slate
 from ..core.agent import Decision
 from ..core.contexts.candidates import names_of
@@ -27,6 +28,8 @@ from .records import stored_arms
 from .rounds import ARM_ROOM, CONTEXT_ROOM, LARGEST
 
 _ROOM_THAT_CANNOT_GROW = 32
+_USUAL_FLOOR = 0.05
+_ANY = -math.inf, math.inf
 
 
 def prepare(
@@ -40,20 +43,30 @@ def prepare(
     timeout: float | None,
     default_reward: float | None,
     reward_range: Any,
-    offset: float,
+    offset: float | None,
     seed: int | None,
-    durable: bool,
+    durable: bool | None,
     allow_pickle: bool,
 ) -> tuple[Settings, Snapshot]:
-    trusted, offset = flag("allow_pickle", allow_pickle), number("offset", offset)
+    trusted = flag("allow_pickle", allow_pickle)
     seed = None if seed is None else checked_seed(seed)
     arms = None if arms is None else stored_arms(arms)[1]
-    losses = None if reward_range is None else _loss_range(reward_range, offset)
-    agent = _own_copy(agent, trusted)
-    own_floor = agent._shared_setting("floor", None)
-    floor = number("floor", (own_floor or 0.0) if floor is None else floor, 0, 1)
-    if own_floor is not None:
+    timeout = None if timeout is None else positive("timeout", timeout)
+    rewards = None if reward_range is None else _checked_range(reward_range)
+    agent = _own_copy("auto" if agent is None else agent, trusted)
+    floor = (agent._uniform_share() or _USUAL_FLOOR) if floor is None else floor
+    floor = number("floor", floor, 0, 1)
+    if agent._shared_setting("floor", None) is not None:
         agent.floor = floor
+    if default_reward is not None:
+        if timeout is None:
+            raise InputError(
+                "default_reward is what a decision gets after timeout= seconds: give both."
+            )
+        least, most = (min(max(end, -LARGEST), LARGEST) for end in rewards or _ANY)
+        default_reward = number("default_reward", default_reward, least, most)
+    offset = _offset(agent, rewards, default_reward) if offset is None else number("offset", offset)
+    losses = rewards and _flipped(rewards, offset)
     learns_columns = not agent.ready and encoder is None
     if not agent.ready:
         terms: dict[str, Any] = {
@@ -72,25 +85,28 @@ def prepare(
     spec = agent.spec
     if spec.action_range and arms:
         raise InputError("The action is a number in a range, so leave out arms=.")
-    low, high = (offset - end for end in reversed(spec.loss_bounds))
+    is_known = spec.range_declared or _counts_misses(agent)
+    usual = rewards or _flipped(spec.loss_range if is_known else _ANY, offset)
     cascade = bool(spec.slate and spec.slate.cascade)
-    is_least = cascade and default_reward is None
-    miss = low if is_least else _default_reward(default_reward, timeout, low, high)
-    if cascade and miss != low:
-        raise InputError(f"In a cascade a miss has the least reward: give default_reward={low:g}.")
+    if offset is not None:
+        default_reward = _miss(default_reward, timeout, *usual, cascade)
+    bounds = rewards or (usual if cascade and offset is not None else _ANY)
+    if isinstance(agent, CheckedAgent) and not (rewards or cascade or _needs_bound(agent)):
+        # Its range may be only that of the rewards that it has met.
+        agent._set_spec(replace(spec, range_declared=False))
     settings = Settings(
         agent=agent_label(agent),
         arms=arms,
         names=_names(agent.spec, arms),
         learns_columns=learns_columns,
         played=getattr(agent, "rounds_played", 0),
-        reward_range=[end if math.isfinite(end) else None for end in (low, high)],
+        reward_range=[end if math.isfinite(end) else None for end in bounds],
         floor=floor,
         offset=offset,
-        timeout=None if timeout is None else positive("timeout", timeout),
-        default_reward=miss,
+        timeout=timeout,
+        default_reward=default_reward,
         seed=seed,
-        durable=flag("durable", durable),
+        durable=durable is None or flag("durable", durable),
         slate=spec.slate and list(spec.slate.weights),
         cascade=cascade,
         action_range=spec.action_range and list(spec.action_range),
@@ -102,9 +118,66 @@ def prepare(
     return settings, snapshot
 
 
+def with_offset(settings: Settings, reward: Any) -> Settings | None:
+    """Once a reward shows whether a hit is 1 and a miss 0, or a hit 0 and a miss −1."""
+    if not (first := next(filter(None, reward if type(reward) is list else [reward]), None)):
+        return None
+    offset, given = float(first > 0), settings.default_reward
+    bounds: Any = [offset - 1, offset] if settings.cascade else settings.reward_range
+    miss = offset - 1 if given is None else given
+    return replace(settings, offset=offset, default_reward=miss, reward_range=bounds)
+
+
+def check_unchanged(name: str, learner: Learner, given: dict[str, Any], trusted: bool) -> None:
+    """Refuse arguments of `create` that the file does not have. Those left out are the file's."""
+    own, spec = asdict(learner.settings), learner.agent.spec
+    given = {setting: value for setting, value in given.items() if value is not None}
+    if "agent" in given:
+        given["agent"] = agent = _own_copy(given["agent"], trusted)
+        if "floor" not in given and agent._uniform_share():
+            given["floor"] = agent._uniform_share()
+    own["reward_range"] = [
+        x if x is not None else end for x, end in zip(own["reward_range"], _ANY, strict=True)
+    ]
+    own |= {"slate": spec.slate, "agent": _identity(learner.agent, own["played"])}
+    own["encoder"] = _columns(spec.encoder)
+    readers: dict[str, Any] = {
+        "agent": lambda x: _identity(x, getattr(x, "rounds_played", 0)),
+        "arms": lambda x: stored_arms(x)[1],
+        "encoder": _columns,
+        "slate": lambda x: x if isinstance(x, Slate) else Slate(x),
+        "action_range": lambda x: [*checked_action_range(x)],
+        "reward_range": lambda x: [*_checked_range(x)],
+    }
+    changes = [
+        f"{setting}={own[setting]!r:.200}, not {value!r:.200}"
+        for setting, each in given.items()
+        if (value := readers.get(setting, lambda x: x)(each)) != own[setting]
+    ]
+    if changes:
+        raise InputError(
+            f"{name} exists, and has {'; '.join(changes)}. Settings are fixed for a file's life: "
+            "leave these out to go on with it, or create another file. decide takes arms= too."
+        )
+
+
+def _identity(agent: Any, played: int) -> str:
+    """Its label, apart from the floor, and how much it had played."""
+    agent = copy.copy(agent)
+    if agent._shared_setting("floor", None):
+        agent.floor = 0.0
+    return agent_label(agent) + f" after {played:,} rounds" * bool(played)
+
+
+def _columns(encoder: Any) -> Any:
+    if not isinstance(encoder, Encoder):
+        return encoder
+    return f"{encoder.width:,} sparse features" if encoder.sparse else [*encoder.feature_names]
+
+
 def _own_copy(agent: Any, trusted: bool) -> Any:
     if isinstance(agent, os.PathLike) or (isinstance(agent, str) and agent.endswith(".npz")):
-        return load_agent(agent, allow_pickle=trusted)
+        return load_agent(agent, resume=True, allow_pickle=trusted)
     agent = make_agent(agent) if isinstance(agent, str) else agent
     agent = agent if isinstance(agent, BaseAgent) else getattr(agent, "agent", agent)
     if not isinstance(agent, BaseAgent):
@@ -151,14 +224,39 @@ def _fresh_spec(agent: Any, arms: Any, encoder: Encoder | None, terms: dict[str,
     return Spec(context_shape=(DENSE_WIDTH,), bounds=(-FARTHEST, FARTHEST), **terms)
 
 
+def _needs_bound(agent: Any) -> bool:
+    return getattr(agent, "needs_bound", False) or agent._shared_setting("trust_range", False)
+
+
+def _counts_misses(agent: Any) -> bool:
+    """Whether it has learned on losses from 0 to 1. An undeclared range may be a mere guess."""
+    if not agent.ready or agent.spec.loss_range != (0, 1):
+        return False
+    return agent.spec.range_declared or (agent._scale.low, agent._scale.high) == (0, 1)
+
+
+def _offset(agent: Any, rewards: Any, default_reward: float | None) -> float | None:
+    """None while a reward of 0 could be a hit or a miss."""
+    if not _counts_misses(agent) or (default_reward or 0) < 0:
+        return 0.0
+    if rewards:
+        return float(rewards[0] >= 0)
+    return 1.0 if default_reward else None
+
+
+def _flipped(ends: tuple[float, float], offset: float | None) -> tuple[float, float]:
+    """From a range of rewards to one of losses, or back."""
+    return (offset or 0.0) - ends[1], (offset or 0.0) - ends[0]
+
+
 def _declare(agent: Any, losses: tuple[float, float]) -> None:
     """Give a trained agent another range of losses."""
     spec = agent.spec
-    if getattr(agent, "needs_bound", False) or agent._shared_setting("trust_range", False):
+    if _needs_bound(agent):
         if spec.range_declared and losses != spec.loss_range:
             raise InputError(
                 f"{agent.name} learned in units of the loss range {spec.loss_range}, and cannot "
-                "take another. Leave out reward_range=; offset= shifts the rewards."
+                "take another. Leave out reward_range=."
             )
     else:
         agent._set_spec(replace(spec, loss_range=losses, range_declared=True))
@@ -176,24 +274,24 @@ def _names(spec: Spec, arms: list[Any] | None) -> list[Any] | None:
     return [given.get(str(name), name) for name in own]
 
 
-def _loss_range(reward_range: Any, offset: float) -> tuple[float, float]:
+def _checked_range(reward_range: Any) -> tuple[float, float]:
     try:
         low, high = map(float, reward_range)
     except (TypeError, ValueError):
         low = high = math.nan
     if not low < high:
         raise InputError(f"reward_range must be a pair (low, high), not {reward_range!r}.")
-    return offset - high, offset - low
+    return low, high
 
 
-def _default_reward(given: float | None, timeout: float | None, low: float, high: float) -> float:
-    """Without a timeout it only stands, in a log, for a slot that was not seen."""
-    if given is not None and timeout is None:
-        raise InputError(
-            "default_reward is what a decision gets after timeout= seconds: give both."
-        )
-    if given is not None:
-        return number("default_reward", given, max(low, -LARGEST), min(high, LARGEST))
+def _miss(
+    given: float | None, timeout: float | None, low: float, high: float, cascade: bool
+) -> float:
+    """The reward of a miss, where the usual ones lie between `low` and `high`."""
+    if cascade and given not in (None, low):
+        raise InputError(f"In a cascade a miss has the least reward: give default_reward={low:g}.")
+    if cascade or given is not None:
+        return low if given is None else given
     if low <= 0 < high:
         return 0.0
     if timeout is None:

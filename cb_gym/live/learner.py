@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from ..core.errors import InputError
 from ..core.round_checks import checked_arm, checked_probability
 from ..core.seeds import checked_seed
 from ..data.logs.decider_file import Settings, Snapshot, unpacked
+from ..data.logs.feedback import Feedback
 from .rounds import LearnedRounds, Round, Rounds
 
 _MOST_RECENT = 64
 _FREAK, _REWARDS_TO_TELL = 10**6, 20
-_COUNTS = "rewards", "unseen", "settled"
+_COUNTS = "rewards", "unseen"
 # The marginals of a slate's slots are found by enumeration, and a decision must not wait for more.
 _MOST_ENUMERATED = 2**12
 
@@ -41,25 +43,18 @@ class Learner:
         events: how many it has taken in.
         rewards: how many of those it learned from.
         unseen: how many slots of their slates it did not.
-        largest: the size of the largest of those rewards.
-        settled: no decision up to this number is open.
-        next_due: no later one times out before then.
     """
 
     def __init__(self, snapshot: Snapshot, settings: Settings, name: str, trusted: bool) -> None:
-        self._settings, self._trusted, self.events = settings, trusted, snapshot.events
+        self.settings, self._trusted, self.events = settings, trusted, snapshot.events
         self.agent = agent = read_agent(io.BytesIO(snapshot.agent), f"in {name}", None, trusted)
-        try:
-            state = json.loads(snapshot.state)
-            self.rewards, self.unseen, self.settled = (int(state.get(x, 0)) for x in _COUNTS)
-            self.largest = float(state.get("largest", 0))
-            self.rounds = Rounds(agent.spec, settings)
-            if settings.learns_columns:
-                self.rounds = LearnedRounds(agent.spec, settings, state.get("columns", {}))
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise InputError(f"{name} is damaged: its snapshot cannot be read.") from error
-        self._seed, self.next_due = checked_seed(settings.seed), -np.inf
-        self._recent: dict[int, Round] = {}
+        state = json.loads(snapshot.state)
+        self.rewards, self.unseen = (int(state.get(each, 0)) for each in _COUNTS)
+        self.rounds = Rounds(agent.spec, settings)
+        if settings.learns_columns:
+            self.rounds = LearnedRounds(agent.spec, settings, state.get("columns", {}))
+        self._seed = checked_seed(settings.seed)
+        self._recent: dict[int, Round] = {}  # By token, since a restored file repeats numbers.
         self._is_compiled, self._learns = (
             isinstance(agent, x) for x in (CompiledAgent, CheckedAgent)
         )
@@ -90,7 +85,7 @@ class Learner:
 
     def act(self, round_: Round, number: int) -> Choice:
         """No two numbers share a random draw."""
-        agent, settings = self.agent, self._settings
+        agent, settings = self.agent, self.settings
         self._set_clock(number)
         marginals = self._marginals(round_) if settings.slate else None
         if self._is_direct:
@@ -109,9 +104,9 @@ class Learner:
         place = action if self._is_direct else agent._actions.arm(action)
         return Choice(round_.name(place), place, probability, None, note)
 
-    def remember(self, number: int, round_: Round) -> None:
+    def remember(self, token: int, round_: Round) -> None:
         """A reward that comes soon then needs no second reading of its record."""
-        self._recent[number] = round_
+        self._recent[token] = round_
         if len(self._recent) > _MOST_RECENT:
             del self._recent[next(iter(self._recent))]
 
@@ -125,46 +120,60 @@ class Learner:
         self.events += 1
 
     def learn(self, reward: Any, stored: Any) -> None:
-        """`stored` is a decision's number, record and arms, and its `Choice` less the arm."""
-        number, record, arms, action, probability, propensity, note = stored
-        if (round_ := self._recent.pop(number, None)) is None:
+        """`stored` is a decision's number, token, record, arms, and `Choice` less the arm."""
+        number, token, record, arms, action, probability, propensity, note = stored
+        if (round_ := self._recent.pop(token, None)) is None:
             round_ = self.rounds.read(json.loads(record), arms and json.loads(arms))
-        agent, settings, action = self.agent, self._settings, unpacked(action)
+        agent, settings, action = self.agent, self.settings, unpacked(action)
         self.rounds.learn(round_, action if type(action) is list else [action])
         self.rounds.encode(round_)
         self._set_clock(number)
         memo = None if note is None else np.frombuffer(note, "<f8")
         if self._is_direct:
-            loss, arm = settings.offset - reward, checked_arm(action, agent.spec.n_arms)
+            loss, arm = self._loss(reward), checked_arm(action, agent.spec.n_arms)
             chance = checked_probability(probability)
             agent._learn_checked(round_.seen, round_.mask, arm, chance, loss, memo)
         elif self._learns and settings.slate:
             decision = Decision(action, unpacked(probability), round_.context, round_.mask)
             before = agent.rounds_learned
-            agent.update(decision, settings.offset - np.array(reward, float))
+            agent.update(decision, self._loss(reward))
             self.unseen += len(settings.slate) - (agent.rounds_learned - before)
         elif self._learns:
             action = action if settings.action_range else agent._actions.action(action)
             decision = Decision(action, probability, round_.context, round_.mask, memo)
             decision.density = propensity
-            agent.update(decision, settings.offset - reward)
+            agent.update(decision, self._loss(reward))
         self.events += 1
         self.rewards += 1
-        self.largest = max(self.largest, _size(reward))
 
-    def check_reward(self, reward: Any) -> None:
-        """A freak, such as a timestamp, would for good make all other rewards look alike."""
-        is_freak = _size(reward) > _FREAK * self.largest > 0 and self.rewards >= _REWARDS_TO_TELL
-        if is_freak and None in self._settings.reward_range:
-            raise InputError(
-                f"The reward {reward} is over {_FREAK:,} times the largest so far, "
-                f"{self.largest:g}, and would wreck the model. Cap it; or, if such rewards are "
-                "meant, create the decider with a reward_range= that holds them."
-            )
+    def check_reward(self, reward: Any, feedback: Feedback) -> None:
+        """Before it is stored. A freak, such as a timestamp, would wreck every mean of rewards."""
+        spec, sizes = self.agent.spec, np.abs(np.array(reward, float, ndmin=1))
+        if self.settings.cascade:
+            losses = self._loss(reward)
+            self.agent._actions.check_clicks(losses[~np.isnan(losses)])
+        known = [*spec.loss_range] if self.settings.played else []
+        if feedback.heard + self.settings.played >= _REWARDS_TO_TELL:
+            known += [feedback.least, feedback.most]
+            largest = max((abs(each) for each in known if math.isfinite(each)), default=0)
+            if largest and None in self.settings.reward_range and (sizes > _FREAK * largest).any():
+                raise InputError(
+                    f"The reward {reward} is over {_FREAK:,} times the largest so far, "
+                    f"{largest:g}. Cap it; or, if such rewards are meant, create the decider with "
+                    "a reward_range= that holds them."
+                )
+
+    def _loss(self, reward: Any) -> Any:
+        """An agent that needs a bound learns a loss beyond it as the bound."""
+        offset, (low, high) = self.settings.offset or 0.0, self.agent.spec.loss_bounds
+        if type(reward) is not list:
+            return min(max(offset - reward, low), high)
+        losses = offset - np.array(reward, float)
+        return losses if self.settings.cascade else losses.clip(low, high)
 
     def snapshot(self) -> Snapshot:
         write_agent(self.agent, file := io.BytesIO(), self._trusted)
-        state = {name: getattr(self, name) for name in (*_COUNTS, "largest")}
+        state = {name: getattr(self, name) for name in _COUNTS}
         state["columns"] = self.rounds.to_dict()
         return Snapshot(self.events, json.dumps(state), file.getvalue())
 
@@ -176,7 +185,7 @@ class Learner:
 
     def _set_clock(self, number: int) -> None:
         """A compiled agent's draws go by the round's number. Its clock counts a slate's slots."""
-        agent, settings = self.agent, self._settings
+        agent, settings = self.agent, self.settings
         if not self._is_compiled:
             agent.reseed(self._seed << 64 | number)
         elif settings.slate:
@@ -185,7 +194,3 @@ class Learner:
             agent._reduction.skip_to(settings.played + number)
         else:
             agent.rounds_played = settings.played + number - 1
-
-
-def _size(reward: Any) -> float:
-    return max(abs(each or 0.0) for each in reward) if type(reward) is list else abs(reward)

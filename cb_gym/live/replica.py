@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..core.errors import CBGymError, InputError, RunError, warn
+from ..core.errors import CBGymError, RunError, warn
 from ..data.logs.decider_file import DeciderFile, Snapshot, packed, unpacked
 from .learner import Learner
 
@@ -14,11 +14,12 @@ AT_ONCE = 256  # Events that one call learns while it holds the file.
 # A snapshot is due after the greater of these, so that writing it is a small part of the work.
 _EVENTS_A_SNAPSHOT, _SNAPSHOT_BYTES_AN_EVENT = 1000, 500
 
-STORED = "d.number, d.record, d.arms, d.action, d.probability, d.propensity, d.note"
-LATEST_EVENT = "SELECT ifnull(max(number), 0) FROM events"
+STORED = "d.number, d.token, d.record, d.arms, d.action, d.probability, d.propensity, d.note"
+_LATEST_EVENT = "SELECT ifnull(max(number), 0) FROM events"
+_JOINED = "events e LEFT JOIN decisions d ON d.number = abs(e.decision)"
+_MARK = f"SELECT e.time, e.reward, d.token FROM {_JOINED} WHERE e.number = ?"
 _EVENTS_SINCE = f"""
-    SELECT e.number, e.room, e.reward, {STORED}
-    FROM events e LEFT JOIN decisions d ON d.number = e.decision
+    SELECT e.number, e.room, e.reward, {STORED} FROM {_JOINED}
     WHERE e.number > ? ORDER BY e.number LIMIT {AT_ONCE}"""
 _ADD_EVENT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
 
@@ -31,15 +32,16 @@ class Replica:
         self.learner: Learner | None = None
         self._is_ahead = False  # Of the file, by what is not yet committed.
         self._patience = self._snapshot_due = 0
+        self._mark: list[Any] = []  # Of its last event, which a restored file may lack.
 
     def write(self, step: Callable[..., T], *arguments: Any) -> T:
         """Run `step` in a transaction. If it fails, the learner forgets what was not stored."""
         file, self._patience = self._file, 3
         while True:
             try:
-                file.execute("BEGIN IMMEDIATE")
+                file.begin()
                 result = step(*arguments)
-                file.execute("COMMIT")
+                file.commit()
                 self._is_ahead = False
                 break
             except BaseException as error:
@@ -54,67 +56,80 @@ class Replica:
             self._keep_snapshot(self.learner)
         return result
 
-    def add_reward(self, learner: Learner, reward: Any, stored: Any, timed_out: bool) -> None:
-        """It is learned before it is committed, so that nothing is stored that none can learn."""
-        self._is_ahead = True
-        learner.learn(reward, stored)
-        event = learner.events, time.time(), stored[0], packed(reward), timed_out, None
-        self._file.execute(_ADD_EVENT, event)
+    def add_reward(self, number: int, reward: Any, timed_out: bool, again: bool = False) -> None:
+        """It is learned before it is committed, so that no event is stored that none can learn."""
+        learner, self._is_ahead = self.caught_up(), True
+        with self._file.intact(f", at decision {number:,}"):
+            query = f"SELECT {STORED} FROM decisions d WHERE number = ?"
+            learner.learn(reward, self._file.execute(query, (number,))[0])
+        self._add_event(learner, -number if again else number, packed(reward), timed_out, None)
 
     def add_room(self, learner: Learner, room: int) -> None:
         self._is_ahead = True
         learner.widen(room)
-        self._file.execute(_ADD_EVENT, (learner.events, time.time(), None, None, 0, room))
+        self._add_event(learner, None, None, False, room)
 
-    def caught_up(self, latest: int) -> Learner:
+    def caught_up(self) -> Learner:
         """Within a transaction, for which others wait. So long work is done outside it."""
-        learner = self.learner
+        if self._is_ahead and self.learner is not None:
+            return self.learner
+        learner, latest = self._own_learner(), self._file.execute(_LATEST_EVENT)[0][0]
         if learner is not None and learner.events == latest:
             return learner
         if self._patience and (learner is None or latest - learner.events > AT_ONCE):
             raise _FarBehind
-        return self.catch_up(latest)
+        return self.catch_up()
 
-    def catch_up(self, latest: int | None = None) -> Learner:
-        file, learner = self._file, self.learner
-        latest = file.execute(LATEST_EVENT)[0][0] if latest is None else latest
+    def catch_up(self) -> Learner:
+        file, learner = self._file, self._own_learner()
+        latest = file.execute(_LATEST_EVENT)[0][0]
         if learner is None or (
             latest - learner.events > _EVENTS_A_SNAPSHOT
             and self._latest_snapshot() - learner.events > _EVENTS_A_SNAPSHOT
         ):
             self._latest_snapshot()
-            snapshot = Snapshot(*file.execute("SELECT events, state, agent FROM snapshot")[0])
-            learner = Learner(snapshot, file.settings, file.name, self._trusted)
+            with file.intact(", in its snapshot"):
+                snapshot = Snapshot(*file.execute("SELECT events, state, agent FROM snapshot")[0])
+                learner = Learner(snapshot, file.settings, file.name, self._trusted)
         self.learner = None  # An interrupt may leave it halfway through an event.
         while learner.events < latest:
             for number, room, reward, *stored in file.execute(_EVENTS_SINCE, (learner.events,)):
-                try:
+                with file.intact(f", at event {learner.events + 1:,}"):
                     if number != learner.events + 1:
                         raise ValueError("it is missing")
                     if room is None:
                         learner.learn(unpacked(reward), stored)
                     else:
                         learner.widen(room)
-                except (ValueError, TypeError, LookupError) as error:
-                    raise InputError(
-                        f"{file.name} is damaged, at event {learner.events + 1:,}: {error}"
-                    ) from error
-        self.learner = learner
+        self.learner, self._mark = learner, file.execute(_MARK, (learner.events,))
         return learner
+
+    def _own_learner(self) -> Learner | None:
+        """None if the file no longer holds what it has learned."""
+        file, learner = self._file, self.learner
+        if learner is not None and not (
+            learner.settings is file.settings
+            and self._mark == file.execute(_MARK, (learner.events,))
+        ):
+            self.learner = None
+        return self.learner
+
+    def _add_event(self, learner: Learner, *event: Any) -> None:
+        self._file.execute(_ADD_EVENT, (learner.events, time.time(), *event))
+        self._mark = self._file.execute(_MARK, (learner.events,))
 
     def _latest_snapshot(self) -> int:
         """After how many events it was taken. This also tells when the next is due."""
-        if not (rows := self._file.execute("SELECT events, length(agent) FROM snapshot")):
-            raise InputError(f"{self._file.name} is damaged: it holds no agent.")
-        events, size = rows[0]
-        self._snapshot_due = events + max(_EVENTS_A_SNAPSHOT, size // _SNAPSHOT_BYTES_AN_EVENT)
+        with self._file.intact(", in its snapshot"):
+            events, size = self._file.execute("SELECT events, length(agent) FROM snapshot")[0]
+            self._snapshot_due = events + max(_EVENTS_A_SNAPSHOT, size // _SNAPSHOT_BYTES_AN_EVENT)
         return events
 
     def _keep_snapshot(self, learner: Learner) -> None:
         """The caller's own work is stored by now, so a failure here is no error of theirs."""
         try:
             self._latest_snapshot()
-            if learner.events >= self._snapshot_due:
+            if learner.events >= self._snapshot_due and self._own_learner():
                 replacing = "UPDATE snapshot SET events = ?, state = ?, agent = ? WHERE events < ?"
                 self._file.execute(replacing, (*learner.snapshot(), learner.events))
                 self._latest_snapshot()

@@ -121,7 +121,7 @@ def test_arms_never_seen_are_judged_by_their_features(create):
 def test_a_trained_agent_goes_on_as_in_a_loop_by_hand(create, trained, customers, tmp_path):
     trained.save(tmp_path / "agent.npz")
     decider, twin = (
-        create(tmp_path / "agent.npz", None, offset=1),
+        create(tmp_path / "agent.npz", None, offset=1, floor=0),
         cb_agents.load(tmp_path / "agent.npz"),
     )
     for record in customers[:60].to_dict("records"):
@@ -151,21 +151,19 @@ def test_a_trained_agent_has_its_own_arms_and_rewards(create, trained):
     assert decider.decide(record, ["basic"])[1:3] == ("basic", 1)
     with pytest.raises(InputError, match=r"Unknown arm 'gold'.*fixed arms"):
         decider.decide(record, ["basic", "gold"])
-    with pytest.raises(InputError, match=r"range \[-1, 0\].*offset="):
-        decider.reward(decider.decide(record).id, 1)
-    with pytest.raises(InputError, match="Give default_reward="):
-        create(trained, None, timeout=60)
     wider = create(trained, None, reward_range=(-1, 50))
     assert wider.reward(wider.decide(record).id, 12.5)
+    with pytest.raises(InputError, match=r"range \[-1, 50\].*reward_range="):
+        wider.reward(wider.decide(record).id, 51)
 
 
 def test_a_fitted_policy_and_an_encoder_serve_too(create, customers):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     table = customers.assign(arm=rng.choice(["basic", "pro"], 300), probability=0.5)
     table = table.assign(reward=(table.arm == table.plan) * 1.0).drop(columns="plan")
     record = {"age": 70, "town": "Oslo"}
-    assert create(cb_gym.fit_policy(table, holdout=0), None).decide(record).arm == "pro"
-    decider = create("linucb", [20, 10], encoder=Encoder.fit(customers, drop="plan"))
+    assert create(cb_gym.fit_policy(table, holdout=0), None, floor=0).decide(record).arm == "pro"
+    decider = create("linucb", [20, 10], encoder=Encoder.fit(customers, drop="plan"), floor=0)
     play(decider, 30, lambda _: record, lambda _, arm: arm == 10)
     assert decider.probabilities(record) == {20: 0, 10: 1}
 
@@ -355,7 +353,7 @@ def test_a_slate_is_learned_slot_by_slot(create):
 
 
 def test_a_number_is_learned_in_its_range(create):
-    decider = create("smooth-igw", None, action_range=(10, 30))
+    decider = create("smooth-igw", None, action_range=(10, 30), floor=0)
     assert decider.decide().density == 1 / 20
     play(decider, 600, lambda _: None, lambda _, price: -abs(price - 24))
     assert abs(decider.decisions().arm[-100:].median() - 24) < 2

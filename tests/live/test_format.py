@@ -53,8 +53,8 @@ def test_the_codes_of_categories_and_words_never_change():
 @pytest.mark.parametrize("read", [Decider, cb_gym.read_log])
 def test_a_newer_file_is_refused_by_name(read, tmp_path):
     with contextlib.closing(sqlite3.connect(path := copied("trained", tmp_path))) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match=r"trained\.db has format version 2.*Upgrade cb-gym"):
+        connection.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match=r"trained\.db has format version 3.*Upgrade cb-gym"):
         read(path)
 
 

@@ -104,12 +104,12 @@ def test_open_decisions_are_left_out_aloud_and_without_bias(create, clock):
     patient, timed = create(), create(timeout=10)
     for at in range(20):
         clock.now += 1
-        for each in (patient, timed):
-            decision = each.decide()
-            if at % 2:
-                each.reward(decision.id, 1)
+        decisions = patient.decide(), timed.decide()
+        if at % 2:
+            patient.reward(decisions[0].id, at // 10)
+            timed.reward(decisions[1].id, 1)
     with pytest.warns(CBGymWarning, match="leaves out 10 of the 20 decisions"):
-        assert patient.log().outcomes.tolist() == [1] * 10
+        assert patient.log().outcomes.tolist() == [0] * 5 + [1] * 5
     with pytest.warns(CBGymWarning, match="hits are heard before misses"):
         assert timed.log().outcomes.tolist() == [0, 1] * 5
 

@@ -179,8 +179,8 @@ def test_a_full_disk_is_a_clear_error_that_leaves_the_file_and_the_agent_whole(c
     done = []
     with pytest.warns(CBGymWarning, match="No snapshot"), pytest.raises(RunError, match="full"):
         done.extend(decider.reward(id_, at % 2) for at, id_ in enumerate(ids))
-    assert decider.rewards_learned == decider.describe()["rewarded"] == len(done) > 0
     decider.close()  # The limit is the connection's.
+    assert decider.rewards_learned == decider.describe()["rewarded"] == len(done) > 0
     assert decider.reward(ids[len(done)], 1)
     assert decider.probabilities({"at": 1}) == Decider(decider.path).probabilities({"at": 1})
     assert query(decider.path, "PRAGMA integrity_check") == [("ok",)]

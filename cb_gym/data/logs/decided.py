@@ -5,6 +5,7 @@ import json
 import math
 import os
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,7 +23,7 @@ from ..columns.column import LARGEST
 from ..columns.fitting import Encoding, encode
 from ..frame import Frame
 from .checks import Origin
-from .decider_file import VERSION, DeciderFile, Settings, decision_id, packed, unpacked
+from .decider_file import VERSION, DeciderFile, Settings, decision_id, intact, packed, unpacked
 from .log import Log
 from .tabular import Columns, features_of_table
 
@@ -32,22 +33,29 @@ _WORTH_A_WARNING = 0.05
 _BINS = 10
 _MOST_MASKED = 2**27  # Rows × arms.
 
-# A decision that is overdue is a miss, whether or not a process has yet said so.
-_OUTCOMES = """
-    SELECT d.*, ifnull(e.reward, iif(d.time <= :due, :miss, NULL)) AS reward,
-        ifnull(e.timed_out, ifnull(d.time <= :due, 0)) AS timed_out, l.reward AS late_reward
-    FROM decisions d LEFT JOIN events e ON e.decision = d.number
-    LEFT JOIN late l ON l.decision = d.number"""
+# A decision that is overdue is a miss, whether or not a process has yet said so. It is mature if
+# its outcome is known, and so are those of its age.
+_HEARD = """coalesce(h.reward, CASE WHEN NOT e.timed_out THEN e.reward END, again.reward,
+    CASE WHEN NOT :times_out THEN l.reward END)"""
+_IS_MISSED = "(d.number <= :missed OR :times_out AND (e.timed_out IS 1 OR l.reward NOT NULL))"
+_OUTCOMES = f"""
+    SELECT *, reward NOT NULL AND number <= :mature AS mature FROM (
+        SELECT d.*, ifnull({_HEARD}, CASE WHEN {_IS_MISSED} THEN :miss END) AS reward,
+            {_HEARD} IS NULL AND {_IS_MISSED} AS timed_out,
+            CASE WHEN {_HEARD} IS NULL THEN l.reward END AS late_reward
+        FROM decisions d LEFT JOIN events e ON e.decision = d.number
+        LEFT JOIN events again ON again.decision = -d.number
+        LEFT JOIN held h ON h.decision = d.number LEFT JOIN late l ON l.decision = d.number)"""
 _COLUMNS = [
     "number", "token", "time", "record", "arms", "arm", "action", "probability", "propensity",
-    "reward", "timed_out", "late_reward",
+    "reward", "timed_out", "late_reward", "mature",
 ]  # fmt: skip
 
 
 def decisions_of(path: Path) -> pd.DataFrame:
     rows, settings = _rows(path)
-    return pd.DataFrame(
-        {
+    with intact(path):
+        columns = {
             "id": [*map(decision_id, rows.number, rows.token)],
             "time": pd.to_datetime(rows.time.astype(float), unit="s", utc=True),
             **{name: _parsed(rows[name]) for name in ("record", "arms", "arm")},
@@ -56,14 +64,16 @@ def decisions_of(path: Path) -> pd.DataFrame:
             "reward": [math.nan if x is None else unpacked(x) for x in rows.reward],
             "timed_out": rows.timed_out.astype(bool),
             "late_reward": [math.nan if x is None else unpacked(x) for x in rows.late_reward],
+            "mature": rows.mature.astype(bool),
         }
-    )
+        return pd.DataFrame(columns)
 
 
 def summary_of(path: Path) -> dict[str, Any]:
-    counts = "count(*), count(reward), sum(timed_out), count(late_reward)"
+    counts = "count(*), count(reward), sum(timed_out), count(late_reward), total(mature)"
     with _reading(path) as (file, terms):
-        total, known, missed, late = file.execute(f"SELECT {counts} FROM ({_OUTCOMES})", terms)[0]
+        query = f"SELECT {counts} FROM ({_OUTCOMES})"
+        total, known, missed, late, mature = file.execute(query, terms)[0]
         played = _played(file, terms)
     return {
         "version": VERSION,
@@ -74,15 +84,17 @@ def summary_of(path: Path) -> dict[str, Any]:
         "timed_out": missed or 0,
         "open": total - known,
         "late": late,
+        "mature": int(mature),
         "arms": [
             {
                 "arm": arm,
                 "decisions": plays,
                 "share": plays / max(total, 1),
                 "open": waiting,
+                "mature": mature,
                 "mean_reward": mean,
             }
-            for arm, plays, waiting, mean in played
+            for arm, plays, waiting, mature, mean in played
         ],
     }
 
@@ -92,7 +104,11 @@ def read_decided(
 ) -> Log:
     """One log from one file or several, in the order of time."""
     source = " and ".join(map(str, paths))
-    read = [_closed_rows(path) for path in paths]
+    with intact(source):
+        return _log_of([_mature_rows(path) for path in paths], source, columns, loss_range)
+
+
+def _log_of(read: list[Any], source: str, columns: Columns | None, loss_range: Any) -> Log:
     rows = pd.concat([each for each, _ in read], ignore_index=True)
     if len(read) > 1:
         rows = rows.drop_duplicates(["number", "token"]).sort_values("time", kind="stable")
@@ -136,7 +152,7 @@ def _in_slots(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dic
     if settings.cascade:
         clicks = rewards == settings.reward_range[1]
         rewards[clicks.cumsum(axis=1) > clicks] = np.nan
-    return rows.assign(reward=np.nan_to_num(rewards, nan=settings.default_reward).ravel()), {
+    return rows.assign(reward=np.nan_to_num(rewards, nan=settings.miss[0]).ravel()), {
         "positions": np.arange(len(rows)) % size,
         "slates": np.arange(len(rows)) // size,
         "conditionals": rows.probability,
@@ -147,14 +163,23 @@ def _in_slots(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dic
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[tuple[DeciderFile, dict[str, Any]]]:
     """The file as it is at one moment, and the terms of `_OUTCOMES`."""
-    with contextlib.closing(file := DeciderFile(path)), file.lock:
-        file.execute("BEGIN")
-        timeout, miss = file.settings.timeout, packed(file.settings.miss)
-        yield file, {"due": timeout and time.time() - timeout, "miss": miss}
+    with contextlib.closing(file := DeciderFile(path)), file.lock, intact(path):
+        file.begin_reading()
+        deque(file.due(time.time()), maxlen=0)
+        feedback = file.feedback
+        yield (
+            file,
+            {
+                "miss": packed(file.settings.miss),
+                "times_out": bool(feedback.timeout),
+                "missed": feedback.settled if feedback.timeout else feedback.missed,
+                "mature": feedback.settled if feedback.holds else file.latest,
+            },
+        )
 
 
 def _played(file: DeciderFile, terms: dict[str, Any]) -> list[Any]:
-    """Each arm or part of a range, its decisions, those that are open, and its mean reward."""
+    """Each arm or part of a range, its decisions, the open and the mature, and their mean."""
     settings, rows, arm, reward = file.settings, f"({_OUTCOMES})", "arm", "reward"
     if settings.slate:
         rows += ", json_each(arm) AS slot"
@@ -163,11 +188,11 @@ def _played(file: DeciderFile, terms: dict[str, Any]) -> list[Any]:
         low, high = settings.action_range
         terms = terms | {"low": low, "width": (width := (high - low) / _BINS)}
         arm = f"min(CAST((action - :low) / :width AS INTEGER), {_BINS - 1})"
-    totals = f"count(*), sum(reward IS NULL), avg({reward})"
+    totals = f"count(*), sum(reward IS NULL), sum(mature), avg(CASE WHEN mature THEN {reward} END)"
     found = file.execute(f"SELECT {arm}, {totals} FROM {rows} GROUP BY 1 ORDER BY 1", terms)
     if settings.action_range:
         return [(f"{low + at * width:g} to {low + (at + 1) * width:g}", *x) for at, *x in found]
-    unplayed = {str(name): (name, 0, 0, None) for name in _usual(settings)}
+    unplayed = {str(name): (name, 0, 0, 0, None) for name in _usual(settings)}
     played = {str(name := json.loads(text)): (name, *rest) for text, *rest in found}
     return sorted((unplayed | played).values(), key=lambda each: -each[1])
 
@@ -178,17 +203,13 @@ def _rows(path: Path) -> tuple[pd.DataFrame, Settings]:
         return pd.DataFrame(file.execute(query, terms), None, _COLUMNS, object), file.settings
 
 
-def _closed_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
-    """With a timeout, hits are heard before misses, so the log ends at the first open decision."""
+def _mature_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
     rows, settings = _rows(path)
-    is_open = rows.reward.isna().to_numpy()
-    left_out = is_open if settings.timeout is None else np.logical_or.accumulate(is_open)
-    reason = "they have no reward yet. If silence is a miss, a decider needs timeout="
-    if settings.timeout is not None:
-        reason = (
-            "it ends at the first one that is open, since hits are heard before misses. None "
-            f"stays open for more than {settings.timeout:g} seconds"
-        )
+    left_out, reason = ~rows.mature.to_numpy(bool), "they have no reward"
+    if rows.reward[left_out].notna().any() or settings.timeout:
+        reason = "they are not yet mature, since hits are heard before misses"
+        if settings.timeout:
+            reason += f". A decision is mature after at most {settings.timeout:g} seconds"
     share = f"{left_out.sum():,} of the {counted(len(rows), 'decision')} in {path}"
     if not len(rows):
         raise InputError(f"There are no decisions in {path} yet.")
@@ -197,6 +218,8 @@ def _closed_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
     if left_out.mean() > _WORTH_A_WARNING:
         warn(f"The log leaves out {share}: {reason}.")
     rows = rows[~left_out]
+    if not settings.slate:
+        rows = rows.astype({"reward": float, "probability": float})
     return rows.assign(arms=rows.arms.fillna(json.dumps(_usual(settings)))), settings
 
 

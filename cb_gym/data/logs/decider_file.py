@@ -1,27 +1,21 @@
-"""The SQLite file behind a `Decider`: its format, and a connection that threads and forks share."""
+"""The format of the SQLite file behind a `Decider`."""
 
 import contextlib
 import json
 import os
-import sqlite3
-import threading
-import time
 import uuid
-import weakref
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...core.errors import CBGymError, InputError, RunError
+from ...core.errors import CBGymError, InputError
 from ...core.files import check_version
+from .feedback import Feedback
+from .sqlite_file import APPLICATION_ID, SharedFile, new_file
+from .sqlite_file import is_decider_file as is_decider_file
 
-VERSION = 1
-
-_APPLICATION_ID = int.from_bytes(b"cbgm")
-_PATIENCE = 120.0  # Seconds. Another process may be compiling a kernel while it holds the file.
-_PAUSE = 0.0005
-_MOST_JOURNAL_BYTES = 2**23
+VERSION = 2
 
 # A column with no type holds a number, or a JSON list with one for each slot of a slate.
 _TABLES = """
@@ -41,7 +35,7 @@ CREATE TABLE decisions (
 CREATE TABLE events (        -- All that changes the agent, in the order in which it does.
     number INTEGER PRIMARY KEY,
     time REAL NOT NULL,
-    decision INTEGER UNIQUE,
+    decision INTEGER UNIQUE, -- Negative for a reward that is learned after its decision's miss.
     reward,
     timed_out INTEGER NOT NULL,
     room INTEGER             -- With no decision: the agent now takes so many candidates.
@@ -49,6 +43,15 @@ CREATE TABLE events (        -- All that changes the agent, in the order in whic
 CREATE TABLE late (decision INTEGER PRIMARY KEY, time REAL NOT NULL, reward NOT NULL);
 CREATE TABLE snapshot (events INTEGER NOT NULL, state TEXT NOT NULL, agent BLOB NOT NULL);
 """
+_SINCE_VERSION_2 = (
+    "held (decision INTEGER PRIMARY KEY, reward NOT NULL)",  # Rewards that are not yet due.
+    "feedback (state TEXT NOT NULL)",
+)
+_WAITING = """
+    SELECT d.number, d.time, h.reward FROM decisions d LEFT JOIN held h ON h.decision = d.number
+    WHERE d.number > ? AND NOT EXISTS (SELECT 1 FROM events WHERE decision = d.number)
+    ORDER BY d.number LIMIT 1"""
+_LEARNED = "SELECT decision, time, reward FROM events WHERE decision > 0 AND NOT timed_out"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Settings:
         learns_columns: False where the agent reads records itself.
         played: the rounds that the agent had played before.
         reward_range: None for an end with no bound.
+        offset, default_reward: None until a reward shows whether a hit is 1 or 0.
         slate: the weight of each slot.
     """
 
@@ -72,9 +76,9 @@ class Settings:
     played: int
     reward_range: list[float | None]
     floor: float
-    offset: float
+    offset: float | None
     timeout: float | None
-    default_reward: float
+    default_reward: float | None
     seed: int | None
     durable: bool
     slate: list[float] | None
@@ -84,7 +88,8 @@ class Settings:
     @property
     def miss(self) -> Any:
         """What a decision gets when it times out."""
-        return [self.default_reward] * len(self.slate) if self.slate else self.default_reward
+        reward = self.default_reward or 0.0
+        return [reward] * len(self.slate) if self.slate else reward
 
 
 class Snapshot(NamedTuple):
@@ -95,96 +100,128 @@ class Snapshot(NamedTuple):
     agent: bytes
 
 
-class DeciderFile:
-    """Hold `lock` to use it. It connects when needed, so it may be closed at any other time."""
+class DeciderFile(SharedFile):
+    """
+    Attributes:
+        settings: another object once they have changed, as when another file took its place.
+        feedback, latest: within a transaction, what has been heard and the last decision's number.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.name, self.path = os.fspath(path), Path(path).expanduser().absolute()
-        self.lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
-        self._about: str | None = None
-        with _forking:
-            _files.add(self)
+        super().__init__(path)
+        self._about, self._is_tuned = None, False
         with self.lock:
-            self._connect()
-
-    def execute(self, statement: str, values: Any = ()) -> list[Any]:
-        """Run one statement to its end, and return its rows."""
-        connection, deadline = self._connection or self._connect(), None
-        while True:  # SQLite's own waits grow to 100 ms, and a busy process would starve the rest.
             try:
-                return connection.execute(statement, values).fetchall()
-            except sqlite3.Error as error:
-                deadline = deadline or time.monotonic() + _PATIENCE
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise _explained(error, self.name) from error
-            time.sleep(_PAUSE)
+                self.refresh()
+            except BaseException:
+                self.close()
+                raise
 
-    def roll_back(self) -> None:
-        if self._connection is not None and self._connection.in_transaction:
-            self._connection.rollback()
-
-    def copy_to(self, path: str | os.PathLike[str]) -> None:
-        with _new_file(path) as copy:
-            (self._connection or self._connect()).backup(copy)
+    def refresh(self) -> None:
+        super().refresh()
+        if not self._is_tuned:
+            self._read_settings()
+            self.execute(f"PRAGMA synchronous = {'FULL' if self.settings.durable else 'NORMAL'}")
+            self._is_tuned = True
 
     def close(self) -> None:
         with self.lock:
-            if self._connection is not None:
-                self._connection.close()
-            self._connection = None
+            super().close()
+            self._is_tuned = False
 
-    def _connect(self) -> sqlite3.Connection:
-        if not self.path.is_file():
-            raise InputError(f"There is no file {self.name}. Decider.create makes one.")
-        try:
-            with contextlib.ExitStack() as on_failure:
-                connection = on_failure.enter_context(contextlib.closing(_opened(self.path)))
-                self._read_settings(connection)
-                level = "FULL" if self.settings.durable else "NORMAL"
-                connection.execute(f"PRAGMA synchronous = {level}")
-                connection.execute(f"PRAGMA journal_size_limit = {_MOST_JOURNAL_BYTES}")
-                connection.execute("PRAGMA busy_timeout = 0")
-                on_failure.pop_all()
-        except sqlite3.Error as error:
-            raise _explained(error, self.name) from error
-        self._connection = connection
-        return connection
+    def begin(self) -> None:
+        super().begin()
+        if self._read_settings() < VERSION:
+            self._migrate("")
+            self.execute(f"PRAGMA user_version = {VERSION}")
+            self._keep_private()
+        self._read_feedback()
 
-    def _read_settings(self, connection: sqlite3.Connection) -> None:
-        if not _is_ours(connection):
-            raise InputError(f"{self.name} is not the file of a cb-gym Decider.")
-        check_version(self.name, connection.execute("PRAGMA user_version").fetchone()[0], VERSION)
-        try:
-            (about,) = connection.execute("SELECT settings FROM about").fetchone()
-            if self._about not in (None, about):
-                raise RunError(f"{self.name} was replaced while it was open. Open it again.")
-            fields = json.loads(about)
-            del fields["uuid"]
-            self._about, self.settings = about, Settings(**fields)
-        except (ValueError, TypeError, LookupError) as error:
-            raise InputError(f"{self.name} is damaged: its settings cannot be read.") from error
+    def begin_reading(self) -> None:
+        """See the file as it is at one moment, and change nothing in it."""
+        self.execute("BEGIN")
+        if self._read_settings() < VERSION:
+            self._migrate("TEMP")
+        self._read_feedback()
+
+    def commit(self) -> None:
+        if (state := _state_of(self.feedback)) != self._state:
+            self.execute("UPDATE feedback SET state = ?", (state,))
+        self.execute("COMMIT")
+
+    def change(self, settings: Settings) -> None:
+        """From the next transaction on."""
+        self.execute("UPDATE about SET settings = ?", (_about(settings),))
+
+    def due(self, now: float, with_silence: bool = True) -> Iterator[tuple[int, Any, bool]]:
+        """Each decision to learn from, its reward, and whether that stands for silence."""
+        feedback, after = self.feedback, 0
+        if not feedback.holds:
+            first = "SELECT decision, reward FROM held WHERE decision > ? LIMIT 1"
+            while rows := self.execute(first, (after,)):
+                yield (after := rows[0][0]), unpacked(rows[0][1]), False
+            return
+        while rows := self.execute(_WAITING, (feedback.settled,)):
+            number, decided, reward = rows[0]
+            feedback.settled, is_heard = number - 1, reward is not None
+            if not (is_heard or with_silence):
+                return
+            verdict = feedback.settle(number, self.latest, now - decided, is_heard)
+            if verdict == "wait":
+                return
+            if verdict != "skip":
+                yield number, unpacked(reward) if is_heard else self.settings.miss, not is_heard
+        feedback.settled = self.latest
+
+    def intact(self, place: str = "") -> contextlib.AbstractContextManager[None]:
+        return intact(self.name, place)
+
+    def _read_settings(self) -> int:
+        """Return the file's version."""
+        check_version(self.name, version := self.execute("PRAGMA user_version")[0][0], VERSION)
+        if (about := self.execute("SELECT settings FROM about")) != self._about:
+            with self.intact(", in its settings"):
+                fields = json.loads(about[0][0])
+                del fields["uuid"]
+                self._about, self.settings = about, Settings(**fields)
+        return version
+
+    def _read_feedback(self) -> None:
+        both = "SELECT state, (SELECT ifnull(max(number), 0) FROM decisions) FROM feedback"
+        with self.intact():
+            self._state, self.latest = self.execute(both)[0]
+            self.feedback = _feedback(self.settings, **json.loads(self._state))
+
+    def _migrate(self, kind: str) -> None:
+        """From version 1, which learned each reward as it came."""
+        feedback = _feedback(self.settings)
+        times = [each for (each,) in self.execute("SELECT time FROM decisions ORDER BY number")]
+        with self.intact():
+            for number, time, reward in self.execute(_LEARNED):
+                if (best := best_of(unpacked(reward))) is not None:
+                    feedback.hear(number, max(bisect_right(times, time) - number, 0), best)
+            feedback.clock = [times[-1], max(times)] if times else []
+        for table in _SINCE_VERSION_2:
+            self.execute(f"CREATE {kind} TABLE {table}")
+        self.execute("INSERT INTO feedback VALUES (?)", (_state_of(feedback),))
+
+    def _keep_private(self) -> None:
+        """Version 1 was made readable by all. One that others may write was shared on purpose."""
+        for end in ("", "-wal", "-shm"):
+            with contextlib.suppress(OSError):
+                if not os.stat(name := f"{self.path}{end}").st_mode & 0o022:
+                    os.chmod(name, 0o600)
 
 
 def create_file(path: str | os.PathLike[str], settings: Settings, snapshot: Snapshot) -> None:
-    about = json.dumps(asdict(settings) | {"uuid": uuid.uuid4().hex})
-    with _new_file(path) as connection:
-        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-        connection.executescript(f"BEGIN; {marks} {_TABLES}")
-        connection.execute("INSERT INTO about VALUES (?)", (about,))
+    with new_file(path, "WAL") as connection:
+        marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+        newer = "".join(f"CREATE TABLE {table};" for table in _SINCE_VERSION_2)
+        connection.executescript(f"BEGIN; {marks} {_TABLES} {newer}")
+        connection.execute("INSERT INTO about VALUES (?)", (_about(settings),))
+        connection.execute("INSERT INTO feedback VALUES ('{}')")
         connection.execute("INSERT INTO snapshot VALUES (?, ?, ?)", snapshot)
         connection.execute("COMMIT")
-
-
-def is_decider_file(path: Any) -> bool:
-    """Only SQLite may look: closing the file in any other way drops this process's locks on it."""
-    if not isinstance(path, str | os.PathLike) or not os.path.isfile(os.path.expanduser(path)):
-        return False
-    try:
-        with _forking, contextlib.closing(_opened(Path(path).expanduser().absolute(), "ro")) as own:
-            return _is_ours(own)
-    except sqlite3.Error as error:
-        return _code(error) == sqlite3.SQLITE_CORRUPT
 
 
 def packed(value: Any) -> Any:
@@ -196,98 +233,36 @@ def unpacked(value: Any) -> Any:
     return json.loads(value) if type(value) is str else value
 
 
+def best_of(reward: Any) -> float | None:
+    """A reward, or the greatest of a slate's. None if no slot was seen."""
+    slots = reward if type(reward) is list else [reward]
+    return max((each for each in slots if each is not None), default=None)
+
+
 def decision_id(number: int, token: int) -> str:
     return f"{number}-{token:016x}"
 
 
-class AlreadyThereError(InputError, FileExistsError):
-    """A file is never written over."""
+def _about(settings: Settings) -> str:
+    return json.dumps(asdict(settings) | {"uuid": uuid.uuid4().hex})
+
+
+def _feedback(settings: Settings, **state: Any) -> Feedback:
+    feedback = Feedback(settings.timeout, settings.default_reward or 0.0, **state)
+    sum([*feedback.hits, *feedback.misses, *feedback.clock, feedback.timeout or 0])  # All numbers.
+    return feedback
+
+
+def _state_of(feedback: Feedback) -> str:
+    return json.dumps({name: getattr(feedback, name) for name in Feedback.__slots__[2:]})
 
 
 @contextlib.contextmanager
-def _new_file(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection]:
-    """It appears whole or not at all, and of several processes that make it one wins."""
-    target = Path(path).expanduser().absolute()
-    scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
-    # SQLite would play the journal of a deleted file into the new one.
-    if Path(f"{target}-wal").exists() and not target.exists():
-        raise InputError(
-            f"{path}-wal is left from an earlier {path}. Stop whatever uses it, and delete it and "
-            f"{path}-shm."
-        )
+def intact(name: object, place: str = "") -> Iterator[None]:
+    """Around the reading of stored values. Within one `place`, any refusal is of damage."""
     try:
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.closing(_opened(scratch, "rwc")) as connection:
-                yield connection
-                connection.execute("PRAGMA journal_mode = WAL")
-            os.link(scratch, target)
-        finally:
-            with contextlib.suppress(OSError):
-                scratch.unlink()
-    except sqlite3.Error as error:
-        raise _explained(error, os.fspath(path)) from error
-    except OSError as error:
-        if target.exists():
-            raise AlreadyThereError(
-                f"{path} exists already. Open it with Decider(path), or choose another name."
-            ) from None
-        raise InputError(f"Cannot create {path}: {error.strerror}.") from None
-
-
-def _opened(path: Path, mode: str = "rw") -> sqlite3.Connection:
-    address = f"{path.as_uri()}?mode={mode}"
-    return sqlite3.connect(
-        address, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
-    )
-
-
-def _is_ours(connection: sqlite3.Connection) -> bool:
-    return bool(connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID)
-
-
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _explained(error: sqlite3.Error, name: str) -> CBGymError:
-    code = _code(error)
-    if code == sqlite3.SQLITE_NOTADB:
-        return InputError(f"{name} is not the file of a cb-gym Decider.")
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
-        return InputError(f"{name} is damaged: {error}.")
-    causes = {
-        sqlite3.SQLITE_FULL: "the disk is full",
-        sqlite3.SQLITE_IOERR: "the disk is full or failing, or the file is at its size limit",
-        sqlite3.SQLITE_BUSY: f"another process has held it for {_PATIENCE:g} seconds",
-    }
-    return RunError(
-        f"Cannot use {name}: {causes.get(code, error)}. This call stored nothing, and all that "
-        "was stored before is whole."
-    )
-
-
-# A connection that crosses a fork believes in locks that the child does not hold, and so does any
-# that the child opens beside it. So all are closed first, between two calls.
-
-_files: "weakref.WeakSet[DeciderFile]" = weakref.WeakSet()
-_forking = threading.RLock()
-_held = contextlib.ExitStack()
-
-
-def _before_fork() -> None:
-    _forking.acquire()
-    _held.callback(_forking.release)
-    for file in list(_files):
-        _held.enter_context(file.lock)
-        file.close()
-
-
-def _after_fork() -> None:
-    _held.pop_all().close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        if isinstance(error, CBGymError) and (not place or str(name) in str(error)):
+            raise
+        raise InputError(f"{name} is damaged{place}: {error}") from error

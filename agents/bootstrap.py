@@ -24,12 +24,14 @@ from .common.neglect import (
     Neglect,
     count_play,
     favour_neglected,
+    force_owed_plays,
     keeps_neglect_and,
-    start_late_neglect,
+    start_neglect,
 )
 from .models.model import fit, predict
 
 _CHANCE_OF_NONE = math.exp(-1)
+_NEGLECT_WEIGHT = 0.5
 
 
 @keeps_neglect_and("members")
@@ -47,8 +49,8 @@ class Bootstrap(EnsembleAgent):
     A model counts each round a Poisson(1) number of times, but the first counts each once. An arm's
     probability is its share of their votes. Source: the greedy bagging of Bietti, Agarwal and
     Langford (2021). It mimics Thompson sampling for models that have no posterior, with no
-    guarantee. A round costs a prediction and an update of each model. Under masks an arm may open
-    late, so the models favour one that has had less than an even share of the plays.
+    guarantee. A round costs a prediction and an update of each model. Resamples of a few rounds
+    often agree, so the models favour an arm that has had less than an even share of the plays.
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
@@ -68,7 +70,8 @@ class Bootstrap(EnsembleAgent):
 
     def start_state(self) -> BootstrapState:
         votes, own = np.zeros(self.spec.n_arms), key(self.run_seed, Purpose.AGENT, 0)
-        return BootstrapState(self._start_members(), votes, own, start_late_neglect(self.spec))
+        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT)
+        return BootstrapState(self._start_members(), votes, own, neglect)
 
 
 @implements(choose, BootstrapState)
@@ -81,12 +84,12 @@ def _choose(state: BootstrapState, turn: Turn, p: np.ndarray) -> None:
         greedy(state.votes, turn.mask, state.votes)
         for arm in range(len(p)):
             p[arm] += state.votes[arm] / len(state.members)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, BootstrapState)
 def _learn(state: BootstrapState, turn: Turn, action: int, probability: float, loss: float) -> None:
-    if state.neglect.weight:
-        count_play(state.neglect, action, loss)
+    count_play(state.neglect, action, loss)
     for index in range(len(state.members)):
         count = poisson(uniform(subkey(state.key, index), turn.t)) if index else 1.0
         if count:

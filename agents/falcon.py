@@ -7,19 +7,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, keeps, learn, number, positive
+from cb_gym.compiled import Keeper, Turn, choose, implements, learn, number, positive
 
 from .common.distributions import inverse_gaps, least_allowed
 from .common.model_agent import ModelAgent, ModelLike
+from .common.neglect import Neglect, count_play, favour_neglected, force_owed_plays, start_neglect
 from .models.model import fit, predict
 
+_USUAL_SCALE = 30.0
+_NEGLECT_WEIGHT = 0.5
 
-@keeps("model", "frozen", "gamma", "epoch_end")
+
 class FalconState(NamedTuple):
     model: Any
     frozen: Any  # The model as it was when the epoch began.
     gamma: float
     epoch_end: int
+    neglect: Neglect
+    frozen_neglect: Neglect
+
+    def keep(self, keeper: Keeper) -> "FalconState":
+        neglects = ("neglect", "frozen_neglect") * (self.neglect.weight > 0)
+        return keeper.fields(self, "model", "frozen", "gamma", "epoch_end", *neglects)
 
 
 @dataclass(eq=False)
@@ -34,7 +43,8 @@ class Falcon(ModelAgent):
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
-        gamma_scale: more explores less.
+        gamma_scale: more explores less. By default it is 30, and an arm that has had less than an
+            even share of the plays is predicted a little better than it looks.
         growth: each epoch ends this many times later than the last.
 
     >>> import cb_gym
@@ -48,17 +58,19 @@ class Falcon(ModelAgent):
     plays_candidates = False
 
     model: ModelLike = "ridge"
-    gamma_scale: float = 30.0
+    gamma_scale: float | None = None
     growth: float = 1.2
 
     def __post_init__(self) -> None:
-        positive("gamma_scale", self.gamma_scale)
+        if self.gamma_scale is not None:
+            positive("gamma_scale", self.gamma_scale)
         number("growth", self.growth, 1.01, 100)
         super().__post_init__()
 
     def start_state(self) -> FalconState:
         model = self._start_model()
-        return FalconState(model, copy.deepcopy(model), 0.0, 2)
+        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT * (self.gamma_scale is None))
+        return FalconState(model, copy.deepcopy(model), 0.0, 2, neglect, copy.deepcopy(neglect))
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.frozen, contexts)
@@ -72,18 +84,23 @@ class Falcon(ModelAgent):
         if seen == self._model_due:
             super().refit()
         if seen == self.kernel_state.epoch_end:
-            model = self.kernel_state.model
-            gamma = self.gamma_scale * math.sqrt(self.spec.n_arms * seen)
-            epoch_end = math.ceil(self.growth * seen)
-            self.kernel_state = FalconState(model, copy.deepcopy(model), gamma, epoch_end)
+            self.kernel_state = self.kernel_state._replace(
+                frozen=copy.deepcopy(self.kernel_state.model),
+                frozen_neglect=copy.deepcopy(self.kernel_state.neglect),
+                gamma=(self.gamma_scale or _USUAL_SCALE) * math.sqrt(self.spec.n_arms * seen),
+                epoch_end=math.ceil(self.growth * seen),
+            )
 
 
 @implements(choose, FalconState)
 def _choose(state: FalconState, turn: Turn, p: np.ndarray) -> None:
     predict(state.frozen, turn.x, p)
+    favour_neglected(state.frozen_neglect, p)
     inverse_gaps(state.gamma, least_allowed(p, turn.mask), turn.mask, p)
+    force_owed_plays(state.frozen_neglect, turn.mask, p)
 
 
 @implements(learn, FalconState)
 def _learn(state: FalconState, turn: Turn, action: int, probability: float, loss: float) -> None:
     fit(state.model, turn.x, action, loss, 1.0)
+    count_play(state.neglect, action, loss)

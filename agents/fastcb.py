@@ -13,6 +13,7 @@ from .common.neglect import (
     Neglect,
     count_play,
     favour_neglected,
+    force_owed_plays,
     keeps_neglect_and,
     start_neglect,
 )
@@ -82,6 +83,7 @@ def _choose(state: FastCBState, turn: Turn, p: np.ndarray) -> None:
     favour_neglected(state.neglect, p)
     least = least_allowed(p, turn.mask)
     inverse_gaps(gamma / max(least, _LEAST_LOSS), least, turn.mask, p)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, FastCBState)

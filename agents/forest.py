@@ -29,6 +29,7 @@ class Forest(UCBRule):
     """
 
     name = "forest"
+    _neglect_weight = 2.0  # Where contexts tell little the trees agree, and need the whole margin.
 
     alpha: float | None = None
     trees: int = Trees.trees

@@ -30,7 +30,6 @@ class LinTS(ThompsonRule):
     """
 
     name = "lints"
-    _usual_scale = 0.5
 
     scale: float | None = None
     ridge: float | None = None

@@ -14,7 +14,8 @@ class NeuralLinear(ThompsonRule):
     costs O(dh + Kh²), and a training its `steps` and one pass over the memory.
 
     Args:
-        scale: multiplies the posterior's standard deviation.
+        scale: multiplies the posterior's standard deviation. By default 0.5, and more for an
+            arm that has had less than an even share of the plays.
         hidden, rate, steps, refit_every, memory: see `cb_agents.models.Network`.
 
     >>> import cb_gym
@@ -26,7 +27,7 @@ class NeuralLinear(ThompsonRule):
 
     name = "neural-linear"
 
-    scale: float = 0.5
+    scale: float | None = None
     hidden: int = NetworkRidge.hidden
     rate: float = NetworkRidge.rate
     steps: int = NetworkRidge.steps

@@ -16,7 +16,8 @@ class NeuralUCB(UCBRule):
     Needs the `rl` extra.
 
     Args:
-        alpha: the width of the confidence bound, for losses scaled to [0, 1].
+        alpha: the width of the confidence bound, for losses scaled to [0, 1]. By default 0.15, and
+            more for an arm that has had less than an even share of the plays.
         hidden, rate, steps, refit_every, memory: see `cb_agents.models.Network`.
 
     >>> import cb_gym
@@ -28,7 +29,7 @@ class NeuralUCB(UCBRule):
 
     name = "neural-ucb"
 
-    alpha: float = 0.3
+    alpha: float | None = None
     hidden: int = Network.hidden
     rate: float = Network.rate
     steps: int = Network.steps

@@ -6,18 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, keeps, learn, number
+from cb_gym.compiled import Turn, choose, implements, learn, number
 
 from .common.distributions import greedy
 from .common.model_agent import ModelAgent, ModelLike
+from .common.neglect import Neglect, count_play, force_owed_plays, keeps_neglect_and, start_neglect
 from .models.model import believe, fit
 
+_USUAL_C0 = 0.1
+_NEGLECT_WEIGHT = 0.5
 
-@keeps("model")
+
+@keeps_neglect_and("model")
 class RegCBState(NamedTuple):
     model: Any
     c0: float
     spreads: np.ndarray
+    neglect: Neglect
 
 
 @dataclass(eq=False)
@@ -36,6 +41,8 @@ class RegCB(ModelAgent):
     Args:
         model: a model with a spread, its name, or a scikit-learn regressor.
         c0: more explores more. Its units are not those of Vowpal Wabbit's `--mellowness`.
+            By default it is 0.1, and an arm that has had less than an even share of the plays gets
+            a wider bound.
 
     >>> import cb_gym
     >>> agent = RegCB()
@@ -49,25 +56,31 @@ class RegCB(ModelAgent):
     _needs_spread = True
 
     model: ModelLike = "probit"
-    c0: float = 0.1
+    c0: float | None = None
 
     def __post_init__(self) -> None:
-        number("c0", self.c0, 0)
+        if self.c0 is not None:
+            number("c0", self.c0, 0)
         super().__post_init__()
 
     def start_state(self) -> RegCBState:
-        return RegCBState(self._start_model(), float(self.c0), np.zeros(self.spec.n_arms))
+        model, square = self._start_model(), self._model.usual_width**2
+        c0 = _USUAL_C0 * square if self.c0 is None else float(self.c0)
+        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT * square * (self.c0 is None))
+        return RegCBState(model, c0, np.zeros(self.spec.n_arms), neglect)
 
 
 @implements(choose, RegCBState)
 def _choose(state: RegCBState, turn: Turn, p: np.ndarray) -> None:
-    width = math.sqrt(state.c0 * math.log(len(p) * (turn.t + 1.0)))
+    square = state.c0 * math.log(len(p) * (turn.t + 1.0))
     believe(state.model, turn.x, p, state.spreads)
     for arm in range(len(p)):
-        p[arm] -= width * state.spreads[arm]
+        p[arm] -= math.sqrt(square + state.neglect.squares[arm]) * state.spreads[arm]
     greedy(p, turn.mask, p)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, RegCBState)
 def _learn(state: RegCBState, turn: Turn, action: int, probability: float, loss: float) -> None:
     fit(state.model, turn.x, action, loss, 1.0)
+    count_play(state.neglect, action, loss)

@@ -13,6 +13,7 @@ from .common.neglect import (
     Neglect,
     count_play,
     favour_neglected,
+    force_owed_plays,
     keeps_neglect_and,
     start_neglect,
 )
@@ -77,6 +78,7 @@ def _choose(state: SquareCBState, turn: Turn, p: np.ndarray) -> None:
     predict(state.model, turn.x, p)
     favour_neglected(state.neglect, p)
     inverse_gaps(gamma, least_allowed(p, turn.mask), turn.mask, p)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, SquareCBState)

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, learn, positive, simd
+from cb_gym.compiled import Keeper, Turn, choose, implements, learn, positive, simd
 
 from .common.chance_of_least import chance_of_least
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import Neglect, count_play, keeps_neglect_and, start_neglect
+from .common.neglect import Neglect, count_play, force_owed_plays, keeps_neglect_and, start_neglect
 from .models.model import believe, fit
 
 
@@ -26,11 +26,12 @@ class ThompsonState(NamedTuple):
 class ThompsonRule(ModelAgent):
     """The rule without its settings. A preset declares `scale`, and writes `_given_model`.
 
-    A `scale` of None is `_usual_scale`, widened by `Neglect`.
+    A `scale` of None is `_usual_scale`, with `Neglect`. Both are in units of the model's
+    `usual_width`.
     """
 
     _needs_spread = True
-    _usual_scale: ClassVar[float] = 1.0
+    _usual_scale: ClassVar[float] = 0.5
     _neglect_weight: ClassVar[float] = 0.25
     scale: float | None
 
@@ -42,9 +43,10 @@ class ThompsonRule(ModelAgent):
     def start_state(self) -> ThompsonState:
         n_arms = self.spec.n_arms
         arrays = np.zeros(n_arms), np.zeros(n_arms), np.zeros((5, n_arms))
-        scale = self._usual_scale if self.scale is None else float(self.scale)
-        neglect = start_neglect(self.spec, self._neglect_weight * (self.scale is None))
-        return ThompsonState(self._start_model(), scale, *arrays, neglect)
+        model, width = self._start_model(), self._model.usual_width
+        scale = self._usual_scale * width if self.scale is None else float(self.scale)
+        neglect = start_neglect(self.spec, self._neglect_weight * width**2 * (self.scale is None))
+        return ThompsonState(model, scale, *arrays, neglect)
 
 
 @dataclass(eq=False)
@@ -57,8 +59,8 @@ class Thompson(ThompsonRule):
 
     Args:
         model: a model with a spread, its name, or a scikit-learn regressor.
-        scale: multiplies the model's spreads; less explores less. By default 1, and more for an arm
-            that has had less than an even share of the plays.
+        scale: multiplies the model's spreads; less explores less. By default half the model's
+            `usual_width`, and more for an arm that has had less than an even share of the plays.
 
     >>> import cb_gym
     >>> agent = Thompson(model="probit")
@@ -72,6 +74,12 @@ class Thompson(ThompsonRule):
     model: ModelLike = "ridge"
     scale: float | None = None
 
+    def keep(self, keeper: Keeper) -> None:
+        keeper.migrate(lambda values: values.update(width=self.scale or 1.0))  # Its default then.
+        super().keep(keeper)
+        width = keeper.number("width", self.kernel_state.scale)
+        self.kernel_state = self.kernel_state._replace(scale=width)
+
 
 @implements(choose, ThompsonState)
 def _choose(state: ThompsonState, turn: Turn, p: np.ndarray) -> None:
@@ -80,6 +88,7 @@ def _choose(state: ThompsonState, turn: Turn, p: np.ndarray) -> None:
         scale = simd.sqrt(state.scale**2 + simd.load(state.neglect.squares, arm))
         simd.store(state.spreads, arm, scale * simd.load(state.spreads, arm))
     chance_of_least(state.means, state.spreads, turn.mask, state.scratch, p)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, ThompsonState)

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, learn, number, simd
+from cb_gym.compiled import Keeper, Turn, choose, implements, learn, number, simd
 
 from .common.distributions import greedy
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import Neglect, count_play, keeps_neglect_and, start_neglect
+from .common.neglect import Neglect, count_play, force_owed_plays, keeps_neglect_and, start_neglect
 from .models.model import believe, fit
 
 
@@ -24,7 +24,8 @@ class UCBState(NamedTuple):
 class UCBRule(ModelAgent):
     """The rule without its settings. A preset declares `alpha`, and writes `_given_model`.
 
-    An `alpha` of None is `_usual_alpha`, widened by `Neglect`.
+    An `alpha` of None is `_usual_alpha`, with `Neglect`. Both are in units of the model's
+    `usual_width`.
     """
 
     _needs_spread = True
@@ -43,12 +44,20 @@ class UCBRule(ModelAgent):
 
     def start_state(self) -> UCBState:
         n_arms, usual = self.spec.n_arms, self.alpha is None
-        alpha = self._usual_alpha if self.alpha is None else float(self.alpha)
-        neglect = start_neglect(self.spec, self._neglect_weight * usual)
-        return UCBState(self._start_model(), alpha, np.zeros(n_arms), neglect)
+        model, width = self._start_model(), self._model.usual_width
+        alpha = self._usual_alpha * width if self.alpha is None else float(self.alpha)
+        neglect = start_neglect(self.spec, self._neglect_weight * width**2 * usual)
+        return UCBState(model, alpha, np.zeros(n_arms), neglect)
 
     def note_size(self) -> int:
         return self.spec.n_arms
+
+    def keep(self, keeper: Keeper) -> None:
+        former = self._usual_alpha if self.alpha is None else self.alpha  # Alike for all models.
+        keeper.migrate(lambda values: values.update(width=former))
+        super().keep(keeper)
+        width = keeper.number("width", self.kernel_state.alpha)
+        self.kernel_state = self.kernel_state._replace(alpha=width)
 
 
 @dataclass(eq=False)
@@ -60,8 +69,8 @@ class UCB(UCBRule):
 
     Args:
         model: a model with a spread, its name, or a scikit-learn regressor.
-        alpha: how many standard deviations of optimism. By default 1, and more for an arm that
-            has had less than an even share of the plays.
+        alpha: how many standard deviations of optimism. By default the model's `usual_width`, and
+            more for an arm that has had less than an even share of the plays.
 
     >>> import cb_gym
     >>> agent = UCB(model="probit", alpha=2)
@@ -86,6 +95,7 @@ def _choose(state: UCBState, turn: Turn, p: np.ndarray) -> None:
         bonus = alpha * simd.load(state.spreads, arm)
         simd.store(scores, arm, simd.load(scores, arm) - bonus)
     greedy(scores, turn.mask, p)
+    force_owed_plays(state.neglect, turn.mask, p)
 
 
 @implements(learn, UCBState)

@@ -9,6 +9,7 @@ import numpy as np
 from cb_gym.compiled import CompiledAgent, Keeper, Turn, choose, implements, learn, number
 
 from .common.distributions import greedy
+from .common.neglect import force_least_plays
 
 
 class UCB1State(NamedTuple):
@@ -33,7 +34,7 @@ class UCB1(CompiledAgent):
     So it shows what the context is worth. After t losses, n of them an arm's own with variance v,
     the width is √(2vL/n) + L/n, where L = ln(t/n). That is UCB-V (Audibert, Munos and Szepesvári
     2009) with narrower terms than its proof needs, and it tells rare clicks apart far sooner than
-    a width that allows for any variance. A round costs O(K).
+    a width that allows for any variance. Each arm is owed √(t/K)/2 plays. A round costs O(K).
 
     Args:
         alpha: with a number, the width is alpha·√(2 ln t/n). At 1 that is UCB1 (Auer, Cesa-Bianchi
@@ -62,6 +63,9 @@ class UCB1(CompiledAgent):
         means = np.divide(sums, counts, out=np.full_like(sums, 0.5), where=counts > 0)
         return np.tile(means, (len(contexts), 1))
 
+    def forget(self) -> None:
+        self.kernel_state = self.start_state()
+
     def start_state(self) -> UCB1State:
         sums, counts, squares, logs = np.zeros((4, self.spec.n_arms))
         return UCB1State(sums, counts, float(self.alpha or 0), squares, logs, self.alpha is None)
@@ -83,6 +87,8 @@ def _choose(state: UCB1State, turn: Turn, p: np.ndarray) -> None:
             slack = state.alpha * math.sqrt(2 * log_seen * n)
         p[arm] = (state.sums[arm] - slack) / n if n else -np.inf
     greedy(p, turn.mask, p)
+    if state.heeds_variance:
+        force_least_plays(state.counts, seen, turn.mask, p)
 
 
 @implements(learn, UCB1State)

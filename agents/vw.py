@@ -136,7 +136,8 @@ class VW(CheckedAgent):
         lines = self._lines(*self._checked_round(decision.context, decision.mask))
         if arm not in lines:
             raise InputError(f"The decision's arm {decision.action} is not allowed by its mask.")
-        self._scale.widen(loss)
+        self._scale.admit(loss)
+        loss = float(self._scale.truncated(loss, reach=1))
         cost, probability = self._scale.scaled(loss), min(float(decision.probability), 1.0)
         cost -= self.spec.candidates is not None  # So that a round with no click teaches little.
         lines[arm] = f"0:{cost:.9g}:{probability:.9g} {lines[arm]}"

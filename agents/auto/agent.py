@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Purpose, key, play
+from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, key, play
 
 from ..models.history import filled
 from ..models.memory import start_memory
@@ -21,11 +21,12 @@ from .one_right_arm import (
     rounds_since_change,
     start_one_right_arm,
 )
-from .opening import OpeningState, start_opening
+from .opening import MOST_ROUNDS_AN_ARM, OpeningState, start_opening
 
 _MOST_CLASSES = 256
 _STAGES = OpeningState, OneRightArmState, AnyLossesState, OnARangeState
 _MOST_RETOLD_AT_ONCE = 64
+_POOLED_REACH = 3  # Pooling draws an arm's lone jackpot in toward the other arms' hits.
 _AS_THEY_ARE = (0.0, 1.0, -np.inf, np.inf, 0.0)  # The loop's terms, for losses it has scaled.
 
 
@@ -65,6 +66,30 @@ class Auto(CompiledAgent):
     @property
     def _is_dense(self) -> bool:
         return not self.spec.sparse and self.spec.candidates is None
+
+    def _settle_range(self) -> None:
+        super()._settle_range()
+        if self.scale_free and not self.trust_range:
+            self._scale.outliers = Outliers()
+
+    def outlier_reach(self) -> float:
+        """A third value would end its classifying, so there an outlier is a plain hit or miss.
+
+        But while one arm has long had all the hits, another may be one that pays in jackpots.
+        """
+        reach = super().outlier_reach() * (_POOLED_REACH if self._is_dense else 1)
+        if not isinstance(state := self.kernel_state, OneRightArmState):
+            return 0.0 if isinstance(state, OpeningState) else reach
+        _, arms, misses, _ = filled(state.committee.memory.history)
+        long = len(arms) > MOST_ROUNDS_AN_ARM * self.spec.n_arms
+        return reach if long and len(np.unique(arms[misses == 0])) < 2 else 0.0
+
+    def forget(self) -> None:
+        """Only on sparse contexts and among candidates are its losses scaled."""
+        if self.spec.candidates is None:
+            self.kernel_state = self._fresh(AnyLossesState, self.rounds_learned)
+        else:
+            self.kernel_state = self.start_state()
 
     def counters(self) -> dict[str, int]:
         classifying = isinstance(self.kernel_state, OneRightArmState)

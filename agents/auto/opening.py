@@ -12,7 +12,7 @@ from ..models.history import History, Schedule, add_round, filled, start_history
 
 _LEAST_ROUNDS = 4
 # If one arm were always right, so many rounds for each arm would all miss once in 160,000 runs.
-_MOST_ROUNDS_AN_ARM = 12
+MOST_ROUNDS_AN_ARM = 12
 
 
 @keeps("history")
@@ -30,7 +30,7 @@ class OpeningState(NamedTuple):
 
 
 def start_opening(spec: Spec) -> OpeningState:
-    return OpeningState(start_history("auto", spec, _MOST_ROUNDS_AN_ARM * spec.n_arms))
+    return OpeningState(start_history("auto", spec, MOST_ROUNDS_AN_ARM * spec.n_arms))
 
 
 @implements(choose, OpeningState)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cb_gym import InputError
 from cb_gym.compiled import (
+    NEVER,
     CompiledAgent,
     Purpose,
     build,
@@ -18,6 +19,7 @@ from cb_gym.compiled import (
 )
 
 from ..models import BY_NAME, Crossed, Model, Probit, Regressor, Ridge, predict
+from ..models.gaussian import Gaussian
 from ..models.model import check_memory, state_bytes
 
 _MOST_MEMBERS = 32
@@ -118,6 +120,18 @@ class ModelAgent(CompiledAgent):
         model = self._model.refit(self.kernel_state.model, self.rounds_learned)
         self.kernel_state = self.kernel_state._replace(model=model)
 
+    def forget(self) -> None:
+        if self.refit_at == NEVER:  # A model that refits could not start in mid-schedule.
+            stale = self._model_states()
+            self.kernel_state = self.start_state()
+            for old, new in zip(stale, self._model_states(), strict=True):
+                if isinstance(belief := getattr(old, "belief", None), Gaussian):
+                    # The features' units still hold, and need no more rounds noted.
+                    new.belief.units[:], new.belief.clock[1] = belief.units, len(new.belief.early)
+
+    def _model_states(self) -> tuple[Any, ...]:
+        return (self.kernel_state.model,)
+
 
 class EnsembleAgent(ModelAgent):
     """Keeps `members` copies of one model, whose states are in its state's field `members`.
@@ -136,6 +150,9 @@ class EnsembleAgent(ModelAgent):
         check_memory(f"{self.name}(members={count})", count * state_bytes(first), spec)
         keys = [key(self.run_seed, Purpose.AGENT, index) for index in range(1, count)]
         return (first, *(self._model.start(spec, each) for each in keys))
+
+    def _model_states(self) -> tuple[Any, ...]:
+        return self.kernel_state.members
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         if self.spec.sparse:

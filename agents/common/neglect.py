@@ -4,6 +4,11 @@ Narrow widths pay where varied contexts explore for free. Where they don't, an a
 bad luck is never played again. After t losses, n of them its own, an arm's neglect is
 ln(t/(K(n + 1))), or 0 if that is less. Widening by its root is the device of MOSS (Audibert and
 Bubeck 2009), and changes nothing where every arm is played often.
+A model learns one noise for all arms, mostly from the favourite, so neglect counts for more where
+an arm's own losses vary more than all do.
+
+No width helps where an arm's steady losses hide a rare and much better one. So each arm is also
+owed √(t/K)/2 plays, and has a small chance of being forced until it has had them.
 """
 
 import math
@@ -19,7 +24,8 @@ S = TypeVar("S", bound=type)
 
 _LEAST_PERIOD, _LONGEST_PERIOD = 16, 128
 _MANY_PLAYS = 512  # Past so many, one more hardly moves a bonus.
-_WEIGHT_UNDER_MASKS = 0.5
+_LEAST_PLAYS = 0.5  # Times √(t/K).
+_FORCING = 2.0  # Over √(Kt): eight times the pace at which plays fall due.
 
 
 class Neglect(NamedTuple):
@@ -27,20 +33,25 @@ class Neglect(NamedTuple):
     sums: np.ndarray  # Of 1, the losses and their squares; then the losses until a refresh.
     squares: np.ndarray  # weight·neglect: what to add to the square of an arm's width.
     bonuses: np.ndarray  # The root of that, times the standard error of the arm's mean loss.
+    moments: np.ndarray  # (K, 2): the sums of each arm's losses and of their squares.
     weight: float  # 0 for a rule that is played as written.
 
     def keep(self, keeper: Keeper) -> None:
-        keeper.fields(self, "plays", "sums", "squares", "bonuses")
+        keeper.migrate(_add_moments)
+        keeper.fields(self, "plays", "sums", "squares", "bonuses", "moments")
+
+
+def _add_moments(values: dict[str, Any]) -> None:
+    """Version 1 took each arm's losses to vary as all do."""
+    count, *totals, _ = values["sums"]
+    values["moments"] = np.outer(values["plays"], totals) / max(count, 1)
 
 
 def start_neglect(spec: Spec, weight: float) -> Neglect:
-    n_arms, weight = spec.n_arms, weight * (spec.candidates is None)  # Their places mean nothing.
-    return Neglect(np.zeros(n_arms), np.zeros(4), np.zeros(n_arms), np.zeros(n_arms), float(weight))
-
-
-def start_late_neglect(spec: Spec) -> Neglect:
-    """For a rule that explores well enough, except an arm that a mask opens late."""
-    return start_neglect(spec, _WEIGHT_UNDER_MASKS * spec.masked)
+    weight = float(weight) * (spec.candidates is None)  # Their places mean nothing.
+    plays, squares, bonuses = np.zeros((3, spec.n_arms))
+    moments = np.zeros((spec.n_arms, 2))
+    return Neglect(plays, np.zeros(4), squares, bonuses, moments, weight)
 
 
 def keeps_neglect_and(name: str) -> Callable[[S], S]:
@@ -64,6 +75,8 @@ def keeps_neglect_and(name: str) -> Callable[[S], S]:
 def count_play(neglect: Neglect, action: int, loss: float) -> None:
     sums, n_arms = neglect.sums, len(neglect.plays)
     neglect.plays[action] += 1
+    neglect.moments[action, 0] += loss
+    neglect.moments[action, 1] += loss * loss
     sums[0] += 1
     sums[1] += loss
     sums[2] += loss * loss
@@ -81,12 +94,40 @@ def favour_neglected(neglect: Neglect, losses: np.ndarray) -> None:
         simd.store(losses, arm, simd.load(losses, arm) - simd.load(neglect.bonuses, arm))
 
 
+@kernel(inline=True)
+def force_owed_plays(neglect: Neglect, mask: np.ndarray, p: np.ndarray) -> None:
+    if neglect.weight:
+        force_least_plays(neglect.plays, neglect.sums[0], mask, p)
+
+
+@kernel(inline=True)
+def force_least_plays(plays: np.ndarray, rounds: float, mask: np.ndarray, p: np.ndarray) -> None:
+    """A chance, not a turn, so that a batch does not go to one arm for the sake of one play."""
+    owed = 0
+    most = _LEAST_PLAYS * math.sqrt(rounds / len(p)) - 1  # An arm with more is owed nothing.
+    for arm in range(0, len(p), simd.WIDTH):
+        owed += simd.count(simd.load(mask, arm) & (simd.load(plays, arm) <= most))
+    if owed:
+        chance = min(_FORCING / math.sqrt(len(p) * rounds), 1 / len(p))
+        for arm in range(len(p)):
+            p[arm] = (1 - owed * chance) * p[arm] + chance * (mask[arm] and plays[arm] <= most)
+
+
+@kernel(inline=True)
+def variance_of_losses(neglect: Neglect) -> float:
+    count = max(neglect.sums[0], 1.0)
+    return max(neglect.sums[2] / count - (neglect.sums[1] / count) ** 2, 0.0)
+
+
 @kernel
 def _refresh(neglect: Neglect, start: int, stop: int) -> None:
-    count, total, squares = neglect.sums[0], neglect.sums[1], neglect.sums[2]
-    variance = max(squares / count - (total / count) ** 2, 0.0)
+    count, variance = neglect.sums[0], variance_of_losses(neglect)
     for arm in range(start, stop):
         plays = neglect.plays[arm] + 1
         behind = count / (len(neglect.plays) * plays)
-        neglect.squares[arm] = neglect.weight * math.log(behind) if behind > 1 else 0.0
+        square = 0.0
+        if behind > 1:
+            own = neglect.moments[arm, 1] - neglect.moments[arm, 0] ** 2 / max(plays - 1, 1)
+            square = neglect.weight * math.log(behind) * max(own / plays / (variance + 1e-12), 1)
+        neglect.squares[arm] = square
         neglect.bonuses[arm] = math.sqrt(neglect.squares[arm] * variance / plays)

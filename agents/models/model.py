@@ -18,10 +18,12 @@ class Model(Part):
     """Predicts each arm's loss, scaled to [0, 1]. Its state implements `predict` and `fit`.
 
     `fit` must bear a rare loss outside [0, 1]. A model that can also say how unsure it is sets
-    `has_spread`, and implements `believe`.
+    `has_spread`, and implements `believe`. If those spreads are wider than its errors,
+    `usual_width` says by what a rule's default multiplies them.
     """
 
     has_spread: ClassVar[bool] = False
+    usual_width: ClassVar[float] = 1.0
 
 
 @generic

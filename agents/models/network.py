@@ -136,6 +136,8 @@ class Network(LayeredModel):
         memory: how many of the latest rounds it trains on.
     """
 
+    usual_width = 0.15  # The spread assumes a noise of 1, and the diagonal overstates it further.
+
     def start(self, spec: Spec, key: int) -> NetworkState:
         layers = self._start_layers(spec, key)
         squares = np.ones(layers.inner.shape), np.ones(layers.outer.shape)

@@ -11,7 +11,7 @@ from cb_gym.compiled import Keeper, implements, kernel, number, positive, simd
 
 from .model import Model, count_heads, features_of, fit, predict
 from .noise import add_dispersion, is_toss, start_dispersion, worth
-from .sparse_linear import LEAST_SUM, SIZE_MEMORY, start_sparse_linear
+from .sparse_linear import LEAST_SUM, SIZE_MEMORY, safe_rate, start_sparse_linear
 
 
 class OnlineLinearState(NamedTuple):
@@ -39,9 +39,9 @@ class OnlineLinear(Model):
     """Logistic regression of each arm's loss, by AdaGrad (Duchi, Hazan and Singer 2011).
 
     Each feature is divided by its mean magnitude so far, so its units don't matter, and steady
-    losses count for more than noisy ones. Where arms have features, they share the weights. A
-    prediction costs O(Kd), and a step O(d); on sparse contexts, d is the number of features
-    present.
+    losses count for more than noisy ones, but no step of theirs overshoots. Where arms have
+    features, they share the weights. A prediction costs O(Kd), and a step O(d); on sparse contexts,
+    d is the number of features present.
 
     Args:
         rate: the size of the first steps.
@@ -101,17 +101,22 @@ def _fit(model: OnlineLinearState, x: np.ndarray, action: int, loss: float, weig
     for j in range(0, len(weights), simd.WIDTH):
         score += simd.load(weights, j) * simd.load(model.scaled, j)
     prediction = 1 / (1 + math.exp(-biases[0, action] - simd.total(score)))
+    rate, error = model.rate, weight * (prediction - loss)
     if not is_toss(model.dispersion, loss):
         weight *= worth(model.dispersion, prediction, loss)
-    error = weight * (prediction - loss)
+        error, gains = weight * (prediction - loss), simd.full(np.float32(0))
+        for j in range(0, len(weights), simd.WIDTH):
+            square = simd.load(model.scaled, j) * simd.load(model.scaled, j)
+            gains += square / simd.sqrt(1 + simd.load(squares, j) + error * error * square)
+        rate = safe_rate(rate, weight * simd.total(gains), prediction, loss)
 
     biases[1, action] = model.kept * biases[1, action] + error * error
-    biases[0, action] -= model.rate * error / math.sqrt(1 + biases[1, action])
+    biases[0, action] -= rate * error / math.sqrt(1 + biases[1, action])
     for j in range(0, len(weights), simd.WIDTH):
         gradient = error * simd.load(model.scaled, j)
         square = model.kept * simd.load(squares, j) + gradient * gradient
         simd.store(squares, j, square)
-        step = model.rate * gradient / simd.sqrt(1 + square)
+        step = rate * gradient / simd.sqrt(1 + square)
         simd.store(weights, j, simd.load(weights, j) - step)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cb_gym import SparseRows
-from cb_gym.compiled import FeatureTable, Keeper, enter, implements, look_up, simd
+from cb_gym.compiled import FeatureTable, Keeper, enter, implements, kernel, look_up, simd
 
 from .model import fit, predict
 from .noise import is_toss, start_dispersion, worth
@@ -17,6 +17,7 @@ from .noise import is_toss, start_dispersion, worth
 # Sizes follow about this many recent values, well within what float32 can count.
 SIZE_MEMORY = 20_000
 LEAST_SUM = 1e-30
+_MOST_MENDED = 2 / 3  # The share of an error that one step may take away.
 
 _COUNT, _SUM, _RATIO = range(3)
 
@@ -38,6 +39,17 @@ def start_sparse_linear(n_arms: int, rate: float, kept: float) -> SparseLinearSt
     lanes = simd.padded(n_arms)
     table = FeatureTable.start(np.zeros(2 * lanes + 4))  # Whole units of 16 bytes.
     return SparseLinearState(table, np.zeros((2, lanes)), rate, kept, start_dispersion())
+
+
+@kernel(inline=True)
+def safe_rate(rate: float, gain: float, prediction: float, loss: float) -> float:
+    """A step moves the score by rate·gain·error. With many features that would overshoot.
+
+    This is the aim of Karampatziakis and Langford (2011). Far from the loss, the logistic curve
+    may be flat, so its slope counts as at least half the error.
+    """
+    slope = max(prediction * (1 - prediction), abs(prediction - loss) / 2)
+    return rate / max(1.0, rate * gain * slope / _MOST_MENDED)
 
 
 @implements(predict, SparseLinearState)
@@ -67,13 +79,18 @@ def _fit(model: SparseLinearState, x: SparseRows, action: int, loss: float, weig
         table.values[term] *= sizes[_RATIO]
         score += row[own] * table.values[term]
     prediction = 1 / (1 + math.exp(-biases[0, action] - score))
+    rate, error = model.rate, weight * (prediction - loss)
     if not is_toss(model.dispersion, loss):
         weight *= worth(model.dispersion, prediction, loss)
-    error = weight * (prediction - loss)
+        error, gain = weight * (prediction - loss), 0.0
+        for term in range(count):
+            past, square = table.rows[table.places[term], squared], table.values[term] ** 2
+            gain += square / math.sqrt(1 + past + error * error * square)
+        rate = safe_rate(rate, weight * gain, prediction, loss)
 
     biases[1, action] = model.kept * biases[1, action] + error * error
-    biases[0, action] -= model.rate * error / math.sqrt(1 + biases[1, action])
+    biases[0, action] -= rate * error / math.sqrt(1 + biases[1, action])
     for term in range(count):
         row, gradient = table.rows[table.places[term]], np.float32(error) * table.values[term]
         row[squared] = np.float32(model.kept) * row[squared] + gradient * gradient
-        row[own] -= np.float32(model.rate) * gradient / np.sqrt(one + row[squared])
+        row[own] -= np.float32(rate) * gradient / np.sqrt(one + row[squared])

@@ -428,6 +428,7 @@ class Trees(Model):
     """
 
     has_spread = True
+    usual_width = 0.5
 
     trees: int = 16
     shrinkage: float = 2.0

@@ -22,6 +22,7 @@ from .loss_scale import LossScale
 from .native import simd
 from .native.jit import generic, implements, kernel
 from .native.reference_type import by_reference
+from .outliers import Outliers
 from .part import Part
 from .reduction import Reduction
 from .saving import load_agent
@@ -35,6 +36,7 @@ __all__ = [
     "FeatureTable",
     "Keeper",
     "LossScale",
+    "Outliers",
     "Part",
     "Purpose",
     "Reduction",

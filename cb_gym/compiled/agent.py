@@ -18,7 +18,7 @@ from .early_rounds import EarlyRounds
 from .feature_table import with_room
 from .keeper import Keeper
 from .loop import AS_GIVEN, Shortcut, play
-from .loss_scale import RangeWatch
+from .outliers import reach_after
 from .reduction import Reduction
 from .slates import RepeatedDraws
 from .smoothing import KeyedSmoothing
@@ -28,6 +28,7 @@ NEVER = sys.maxsize
 
 _MOST_ROWS = 4096
 _MOST_ENCODED_BYTES = 2**22
+_MOST_WIDENING = 4
 _NO_NOTE = np.zeros((1, 0))
 
 
@@ -48,6 +49,7 @@ class CompiledAgent(CheckedAgent):
 
     It remembers its first rounds. When one of their losses widens its `LossScale`, it learns them
     again from a fresh state, so that nothing it knows is in other units. Then the scale settles.
+    It learns `Outliers` truncated.
     """
 
     kernel_state: Any
@@ -55,7 +57,6 @@ class CompiledAgent(CheckedAgent):
     rounds_learned: int
 
     _early: EarlyRounds | None  # None once the scale has settled.
-    _watch: RangeWatch | None
 
     @abstractmethod
     def start_state(self) -> Any:
@@ -79,6 +80,13 @@ class CompiledAgent(CheckedAgent):
     def refit(self) -> None:
         """A rare heavy step, in Python. It may replace `kernel_state`."""
 
+    def forget(self) -> None:
+        """Its settled scale has widened many times over, so what it knows is in other units."""
+
+    def outlier_reach(self) -> float:
+        """How far an outlier may lie below the other losses, in widths of their range."""
+        return reach_after(self.rounds_learned)
+
     def keep(self, keeper: Keeper) -> None:
         self.kernel_state = keeper.part("state", self.kernel_state)
         self.rounds_played = keeper.number("acts", self.rounds_played, most=NEVER // 2)
@@ -89,8 +97,9 @@ class CompiledAgent(CheckedAgent):
         if self._reduction is not None:
             keeper.part("reduction", self._reduction)
         if keeper.loading:
-            self._watch = None
             self._set_terms()
+            if self.rounds_learned and "early_arms" not in keeper.values:
+                self._early = None
         self._settle()
         if self._early and self.rounds_learned:
             self._early.keep_in(keeper)
@@ -146,14 +155,24 @@ class CompiledAgent(CheckedAgent):
         self._shortcut = Shortcut()
         self._mark = uuid.uuid4().bytes
         self._set_terms()
-        self._early = None if self._scale.fixed else EarlyRounds(self.spec)
+        self._early = EarlyRounds(self.spec)
+        self._settle()
+
+    def _settle_range(self) -> None:
+        super()._settle_range()
         unasked = self.needs_bound and not self._shared_setting("trust_range", False)
-        watched = unasked and self._scale.fixed
-        self._watch = RangeWatch(self.name, self.spec, self.horizon) if watched else None
+        if unasked and self.spec.range_declared:
+            self._scale.trust_unless_loose()
 
     def _settle(self) -> None:
-        if self._early and (self._scale.fixed or self.rounds_learned >= self._early.limit):
+        if not self._is_early(self.rounds_learned):
             self._early = None
+
+    def _is_early(self, rounds: int) -> bool:
+        early, scale = self._early, self._scale
+        if early is None or (scale.fixed and not scale.outliers):
+            return False
+        return rounds < early.enough or (rounds < early.limit and scale.in_doubt)
 
     def _widen(self, spec: Spec) -> None:
         (keeper := Keeper()).part("state", self.kernel_state)
@@ -167,7 +186,7 @@ class CompiledAgent(CheckedAgent):
 
     def _set_terms(self) -> None:
         scale = self._scale
-        self._terms = (scale.origin, scale.width, scale.low, scale.high, self._floor)
+        self._terms = (scale.origin, scale.width, *scale.usual, self._floor)
 
     def _play(
         self, rows: tuple[np.ndarray, ...], played: int, first_round: int, batch: int, delay: int
@@ -179,7 +198,7 @@ class CompiledAgent(CheckedAgent):
         done = 0
         while True:
             rest = tuple(each[done:] for each in rows) if done else rows
-            most = self._refit_at - self.rounds_learned
+            most = self._rounds_to_a_stop()
             timing = (played - done, most, first_round + done, batch, delay)
             self._grow_tables(rest[0][: max(len(rest[0]) - delay, 0)])
             more, learned = play(
@@ -190,6 +209,15 @@ class CompiledAgent(CheckedAgent):
             played, done = done + more, done + self._account(rest, learned)
             if played < len(rows[0]) or 0 <= learned < most:
                 return played, done
+
+    def _rounds_to_a_stop(self) -> int:
+        doubling = 1 << self.rounds_learned.bit_length() if self._holds_outliers else NEVER
+        return min(self._refit_at, doubling) - self.rounds_learned
+
+    @property
+    def _holds_outliers(self) -> bool:
+        """Low ones, which it learns again each time the rounds double, as their reach has grown."""
+        return bool(self._early and self._scale.outliers and self._scale.outliers.any_low)
 
     def _grow_tables(self, contexts: Any) -> None:
         """Kernels cannot allocate, so tables of features grow before they learn from these."""
@@ -207,37 +235,44 @@ class CompiledAgent(CheckedAgent):
 
     def _take_note(self, rows: tuple[np.ndarray, ...], count: int) -> None:
         """Of the first `count` of `Rows`, from which the loop has just learned."""
-        if count and (self._early or self._watch):
+        if count and self._early and self._is_early(self.rounds_learned + count):
             table, arms = rows[3:5]
             losses = table[0, arms[:1]] if count == 1 else table[np.arange(count), arms[:count]]
-            if self._early and self.rounds_learned + count < self._early.limit:
-                self._early.add(rows, losses)
-            else:
-                self._early = None
-            if self._watch and not self._watch.goes_on(losses, self.rounds_learned + count):
-                self._watch = None
+            self._early.add(rows, losses)
+        elif count:
+            self._early = None
         self._count_updates(count)
+        doubled = count and self.rounds_learned.bit_count() == 1
+        if doubled and self._early and self._holds_outliers and self.outlier_reach():
+            self._start_again(self._early)
 
     def _learn_stray(self, row: tuple[np.ndarray, ...]) -> None:
-        """Learn from one of `Rows`, whose loss lies outside the scale."""
+        """Learn from one of `Rows`, whose loss is unusual for the scale."""
         loss = row[3].item(0, row[4].item())
         if not self._early:
+            width = self._scale.width
             self._scale.tolerate(loss, self.rounds_learned)
-        elif self._scale.widen(loss) and self.rounds_learned:
+            if self._scale.width > _MOST_WIDENING * width:
+                self.forget()
+        elif self._scale.admit(loss) and self.rounds_learned:
             self._early.add(row, np.array([loss]))
-            self._set_terms()
             return self._start_again(self._early)
         self._set_terms()
         terms = (*self._terms[:2], -math.inf, math.inf, 0.0)
         timing = (1, 1, self.rounds_learned, 1, 0)
-        play(self.kernel_state, row[:6], self._p, timing, self._key, terms)
+        table = self._scale.truncated(row[3], self.outlier_reach())
+        play(self.kernel_state, (*row[:3], table, *row[4:6]), self._p, timing, self._key, terms)
         return self._take_note(row, 1)
 
     def _start_again(self, early: EarlyRounds) -> None:
+        *columns, losses = early.columns()
+        losses = self._scale.truncated(losses, self.outlier_reach())
         self._early, self.rounds_learned = None, 0
         self.kernel_state = self.start_state()
         self._refit_at = self.next_refit()
-        self._teach(*early.columns())
+        self._terms = (self._scale.origin, self._scale.width, -math.inf, math.inf, self._floor)
+        self._teach(*columns, losses)
+        self._set_terms()
         self._early = early
         self._settle()
 
@@ -245,7 +280,7 @@ class CompiledAgent(CheckedAgent):
         """Learn from contexts as kernels read them, with masks, arms, probabilities and losses."""
         start = 0
         while start < len(contexts):
-            size = min(self._most_rows(contexts), self._refit_at - self.rounds_learned)
+            size = min(self._most_rows(contexts), self._rounds_to_a_stop())
             masks, arms, probabilities, losses = (each[start : start + size] for each in columns)
             table = np.repeat(losses[:, None], len(self._p), axis=1)
             rows = self._rows(contexts[start : start + size], masks, table)
@@ -362,7 +397,7 @@ class CompiledAgent(CheckedAgent):
         timing = (1, 1, self.rounds_learned, 1, 0)
         arguments = (self.kernel_state, rows, self._p, timing, self._key, self._terms)
         learned = self._shortcut.play(arguments)[1]
-        if learned < 0 or self._early or self._watch:
+        if learned < 0 or self._early:
             self._account((*rows, context[None]), learned)
         else:
             self._count_updates(1)

@@ -8,18 +8,22 @@ from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
 from .keeper import Keeper
 
-_MOST_ROUNDS = 2048
+_ENOUGH_ROUNDS, _MOST_ROUNDS = 2**11, 2**15
 _MOST_BYTES = 2**24
 _COLUMNS = ("contexts", "masks", "arms", "probabilities", "losses")
 
 
 class EarlyRounds:
-    """Once an agent has learned from `limit` rounds it lets these go, and its scale settles."""
+    """An agent lets these go, and its scale settles, once it has learned from `enough` rounds.
+
+    While the scale is in doubt it keeps up to `limit`.
+    """
 
     def __init__(self, spec: Spec) -> None:
         self._n_arms = spec.n_arms
         size = 4 * spec.values_a_round - 3 * spec.n_arms
         self.limit = min(_MOST_ROUNDS, max(64, _MOST_BYTES // size))
+        self.enough = min(_ENOUGH_ROUNDS, self.limit)
         shape, none = spec.context_shape, np.zeros(0)
         contexts: Any = np.zeros((0, *shape), np.float32)
         contexts = SparseRows.empty(0, *shape) if spec.sparse else contexts

@@ -199,7 +199,7 @@ def test_it_is_saved_and_told_late_across_its_switch(tmp_path):
     assert classified(agent) < 300
     agent.update(late, 1.0)
     agent.save(tmp_path / "agent")
-    loaded = cb_agents.load(tmp_path / "agent")
+    loaded = cb_agents.load(tmp_path / "agent", resume=True)
     assert loaded.counters() == agent.counters()
     unbroken, resumed = (play(each, env, 250, seed=1) for each in (agent, loaded))
     assert [each.action for each in resumed] == [each.action for each in unbroken]

@@ -112,7 +112,7 @@ def test_more_candidates_than_before_change_nothing_learned(tmp_path):
     np.testing.assert_array_equal(agent.expected_losses(None, arms=many)[:2], before)
     agent.update(waiting, 0)
     agent.save(tmp_path / "agent.npz")
-    loaded = cb_agents.load(tmp_path / "agent.npz")
+    loaded = cb_agents.load(tmp_path / "agent.npz", resume=True)
     assert loaded.rounds_learned == 51
     p = agent.probabilities({"town": "Oslo"}, arms=many)
     np.testing.assert_array_equal(loaded.probabilities({"town": "Oslo"}, arms=many), p)
@@ -126,7 +126,7 @@ def test_blocks_a_hand_loop_and_a_saved_copy_play_alike(name, tmp_path):
     block = env.unwrapped.problem.checked_block(0, 0, 400)
     first = FusedPlay(agent).play(block[:300])[0]
     agent.save(tmp_path / "agent.npz")
-    rest = FusedPlay(cb_agents.load(tmp_path / "agent.npz")).play(block[300:])[0]
+    rest = FusedPlay(cb_agents.load(tmp_path / "agent.npz", resume=True)).play(block[300:])[0]
     assert [*first, *rest] == by_hand
 
 

@@ -60,9 +60,52 @@ def test_features_may_come_in_raw_units(name, tmp_path):
     agent.reset(env, seed=0)
     play(agent, env, 3, seed=0)
     agent.save(tmp_path / "agent.npz")
-    twins = agent, cb_agents.load(tmp_path / "agent.npz")
+    twins = agent, cb_agents.load(tmp_path / "agent.npz", resume=True)
     first, second = ([each.action for each in play(one, env, 100, seed=1)] for one in twins)
     assert first == second
+
+
+@pytest.mark.parametrize("name", ["linucb", "lints", "ucb", "regcb", "falcon"])
+def test_no_seed_misses_the_jackpots_behind_steady_losses(name):
+    results = cb_gym.run("cb_gym/Wheel-v0", ["uniform", name], 20_000, seeds=20)
+    regrets = {each: [] for each in ("uniform", name)}
+    for run in results.runs:
+        regrets[run.agent].append(run.curve.regret[-1])
+    assert max(regrets[name]) < 0.2 * min(regrets["uniform"])
+
+
+def taught(agent, arms, losses):
+    agent.reset(Spec(3, (0,)))
+    agent.update_many(np.zeros((len(arms), 0)), arms, np.ones(len(arms)), losses)
+    return agent
+
+
+@pytest.mark.parametrize(("plays", "chance"), [(9, 2 / 60), (10, 0)])
+def test_an_arm_has_a_chance_until_it_has_had_the_plays_that_it_is_owed(plays, chance):
+    arms = np.repeat([1, 2, 0], [plays, 100, 1_100 - plays])  # √(1200/3)/2 = 10, √(3·1200) = 60
+    agent = taught(cb_agents.LinUCB(), arms, arms > 0)
+    assert agent.probabilities([]) == pytest.approx([1 - chance, chance, 0])
+    assert agent.probabilities([], [1, 0, 1]).tolist() == [1, 0, 0]
+    assert taught(cb_agents.LinUCB(alpha=0.1), arms, arms > 0).probabilities([])[1] == 0
+
+
+def test_a_steady_favourite_does_not_narrow_the_margin_of_a_noisy_arm():
+    arms = np.repeat([1, 2, 0], [20, 20, 3_000])
+    losses = np.concatenate([np.arange(20) % 2, np.full(20, 0.5), np.full(3_000, 0.4)])
+    assert taught(cb_agents.LinUCB(), arms, losses).probabilities([]).tolist() == [0, 1, 0]
+
+
+def test_gradient_steps_do_not_overshoot_among_many_features():
+    assert regret("cb_gym/Sparse-v0", "squarecb", 10_000, 2) < 0.45
+
+
+def test_covers_bonus_does_not_swamp_small_gaps():
+    assert regret("cb_gym/Spend-v0", "cover", 20_000, 3) < 0.3
+
+
+def test_thompson_sampling_explores_a_network_no_more_than_it_needs():
+    pytest.importorskip("torch")
+    assert regret("cb_gym/BreastCancer-v0", "thompson(model='network(steps=10)')", None, 1) < 0.2
 
 
 def test_only_features_far_from_unit_size_are_standardised():

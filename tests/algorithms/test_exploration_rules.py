@@ -98,7 +98,7 @@ def test_bootstrap_counts_are_poisson():
 def test_bootstrap_members_disagree_about_equal_arms():
     agent = cb_agents.Bootstrap()
     actions_of(agent, cb_gym.BanditEnv(FixedMeans((0.5, 0.5))), 300)
-    contexts = np.random.default_rng(0).normal(size=(100, 2))
+    contexts = np.random.default_rng(0).normal(size=(1_000, 2))
     assert {agent.probabilities(each)[0] for each in contexts} == {0, 0.25, 0.5, 0.75, 1}
 
 

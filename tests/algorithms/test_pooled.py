@@ -74,7 +74,7 @@ def test_a_rule_plays_it_and_goes_on_alike_after_saving(tmp_path):
     agent.reset(env, seed=0)
     play(agent, env, 100, seed=0)
     agent.save(tmp_path / "agent")
-    loaded = cb_agents.load(tmp_path / "agent")
+    loaded = cb_agents.load(tmp_path / "agent", resume=True)
     unbroken, resumed = (play(each, env, 100, seed=1) for each in (agent, loaded))
     assert [each.probability for each in resumed] == [each.probability for each in unbroken]
     assert max(each.probability for each in resumed) > 0.5

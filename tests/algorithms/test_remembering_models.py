@@ -129,7 +129,7 @@ def grown(agent, rounds=700):
 def test_a_model_whose_memory_has_overflowed_is_loaded_exactly(model, monkeypatch, tmp_path):
     monkeypatch.setattr(memory, "_MOST_CELLS", 0)  # Room for 600 rounds.
     (agent := grown(cb_agents.UCB(model))).save(tmp_path / "agent")
-    loaded = cb_agents.load(tmp_path / "agent")
+    loaded = cb_agents.load(tmp_path / "agent", resume=True)
     for context in np.random.default_rng(1).normal(size=(200, 2)):
         assert loaded.scores(context).tolist() == agent.scores(context).tolist()
         for each in (agent, loaded):

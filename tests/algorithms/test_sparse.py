@@ -129,7 +129,7 @@ def test_a_sparse_agent_learns_is_saved_and_plays_on_alike(name, tmp_path):
     (agent := results.agent()).save(tmp_path / "agent.npz")
     assert len(pickle.dumps(agent)) < 1_000_000
     env = cb_gym.BanditEnv(problem, sparse=True)
-    copies = [cb_agents.load(tmp_path / "agent.npz"), copy.deepcopy(agent), agent]
+    copies = [cb_agents.load(tmp_path / "agent.npz", resume=True), copy.deepcopy(agent), agent]
     played = [[(d.action, d.probability) for d in play(each, env, 30, 1)] for each in copies]
     assert played[0] == played[1] == played[2]
 

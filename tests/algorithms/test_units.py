@@ -10,7 +10,7 @@ from helpers import Parity, actions_of, compiled_agent_names, play, small_lectur
 
 import cb_agents
 import cb_gym
-from cb_gym import CBGymWarning, Decision, InputError, Spec
+from cb_gym import Decision, InputError, Spec
 from cb_gym.compiled import LossScale
 from cb_gym.compiled.fused import FusedPlay
 from cb_gym.envs.env import BanditEnv
@@ -100,7 +100,7 @@ def test_an_agent_saved_before_its_scale_settles_plays_on_alike(rounds, tmp_path
     agent.reset(env, seed=0)
     play(agent, env, rounds, seed=0)
     agent.save(tmp_path / "agent.npz")
-    twins = agent, cb_agents.load(tmp_path / "agent.npz")
+    twins = agent, cb_agents.load(tmp_path / "agent.npz", resume=True)
     first, second = ([d.probability for d in play(each, env, 200, seed=1)] for each in twins)
     assert first == second
 
@@ -120,9 +120,17 @@ def test_the_exp4_family_says_that_it_needs_a_bound(name):
         cb_agents.make(name).reset(Amounts((0, math.inf)).spec)
 
 
-def test_exp4_warns_when_losses_fill_a_sliver_of_the_range():
-    with pytest.warns(CBGymWarning, match="sliver"):
-        fused("exp4", Amounts((-5_000, 5_000)))
+@pytest.mark.parametrize("name", BOUND)
+def test_a_loose_range_does_not_slow_an_agent_that_needs_a_bound(name):
+    problem, chances = small_lecture_env().problem, []
+    block, arms = problem.block(0, 0, 200), np.arange(200) % 4
+    for loss_range in ((0, 1), (-5_000, 5_000)):
+        agent = cb_agents.make(name)
+        agent.reset(replace(problem.spec, loss_range=loss_range), 200, seed=0)
+        agent.update_many(block.contexts, arms, [0.25] * 200, block.losses[range(200), arms])
+        chances.append(agent.probabilities_many(block.contexts[:5]))
+    assert chances[1] == pytest.approx(chances[0])
+    assert np.ptp(chances[0]) > 0.02
 
 
 class RewardsOfOne(Parity):

@@ -80,6 +80,7 @@ def test_linucb_stores_what_it_learned_without_padding(tmp_path):
     description, arrays = read(path)
     assert {name: arrays[each].shape for name, each in learned_arrays(description["learned"])} == {
         "scale.numbers": (5,),
+        "scale.outliers.extremes": (0,),
         "state.model.belief.root": (2, 4, 4),
         "state.model.belief.means": (2, 4),
         "state.model.belief.clock": (1,),

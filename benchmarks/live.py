@@ -102,7 +102,7 @@ def stored(folder: Path) -> None:
     """Each against commits of the same record with the same journal and the same safety."""
     agents = {
         "auto": {"arms": ARMS},
-        "trained squarecb": {"agent": trained_squarecb(), "offset": 1},
+        "trained squarecb": {"agent": trained_squarecb()},
     }
     for durable, level, count in ((True, "FULL", 300), (False, "NORMAL", 3000)):
         records = customers(count).to_dict("records")
@@ -175,7 +175,7 @@ def learning(folder: Path) -> None:
             for seed in range(3):
                 path, arms = folder / f"{name}-{seed}-{own is None}.db", table.target.unique()
                 with Decider.create(
-                    path, "auto", arms, encoder=own, seed=seed, durable=False
+                    path, "auto", arms, encoder=own, floor=0, seed=seed, durable=False
                 ) as decider:
                     for record in table.sample(frac=1, random_state=seed).to_dict("records"):
                         label, decision = record.pop("target"), decider.decide(record)

@@ -330,7 +330,7 @@ class Decider:
             return "late"
         self._replica.caught_up().check_reward(reward, feedback)
         if best is not None:
-            feedback.hear(number, file.latest - number, best)
+            feedback.hear(file.latest - number, best)
         is_held = settings.offset is None or (feedback.holds and number > feedback.settled)
         if is_held and not is_missed:
             file.execute("INSERT INTO held VALUES (?, ?)", (number, packed(reward)))

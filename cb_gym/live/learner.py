@@ -148,15 +148,15 @@ class Learner:
 
     def check_reward(self, reward: Any, feedback: Feedback) -> None:
         """Before it is stored. A freak, such as a timestamp, would wreck every mean of rewards."""
-        spec, sizes = self.agent.spec, np.abs(np.array(reward, float, ndmin=1))
+        size = max(abs(each or 0) for each in (reward if type(reward) is list else [reward]))
         if self.settings.cascade:
             losses = self._loss(reward)
             self.agent._actions.check_clicks(losses[~np.isnan(losses)])
-        known = [*spec.loss_range] if self.settings.played else []
+        known = [*self.agent.spec.loss_range] if self.settings.played else []
         if feedback.heard + self.settings.played >= _REWARDS_TO_TELL:
             known += [feedback.least, feedback.most]
             largest = max((abs(each) for each in known if math.isfinite(each)), default=0)
-            if largest and None in self.settings.reward_range and (sizes > _FREAK * largest).any():
+            if size > _FREAK * largest > 0 and None in self.settings.reward_range:
                 raise InputError(
                     f"The reward {reward} is over {_FREAK:,} times the largest so far, "
                     f"{largest:g}. Cap it; or, if such rewards are meant, create the decider with "

@@ -1,8 +1,11 @@
-"""Files of format version 1 open whole. The fixtures are never written again.
+"""Files of every format version open whole. The fixtures are never written again.
 
-In each, the first decision timed out and got a late reward, 120 were rewarded, and one is open.
-Those aged 25 want the plan basic or the number 0.2, and those aged 65 pro or 0.8. The snapshot
-is from after 100 events.
+In only-hits.db, 100 decisions alternate between basic and pro. Every second of pro and every tenth
+of basic got 12.5. In version 2 the first then got 3, after it had been presumed a miss.
+
+In each other, the first decision timed out and got a late reward, 120 were rewarded, and one is
+open. Those aged 25 want the plan basic or the number 0.2, and those aged 65 pro or 0.8. The
+snapshot is from after 100 events.
 """
 
 import contextlib
@@ -20,8 +23,8 @@ from cb_gym import Decider, InputError
 from cb_gym.live.columns import fields_of
 
 
-def copied(name, folder):
-    return shutil.copy(FIXTURES / "deciders-v1" / f"{name}.db", folder)
+def copied(name, folder, version=1):
+    return shutil.copy(FIXTURES / f"deciders-v{version}" / f"{name}.db", folder)
 
 
 @pytest.mark.parametrize("name", ["columns", "sparse", "trained", "slate", "range"])
@@ -40,6 +43,29 @@ def test_a_file_of_version_1_goes_on(name, tmp_path, clock):
         assert len(decider.log()) == (242 if name == "slate" else 121)
         assert decider.reward(decider.decisions().id.iloc[-1], [1, 0] if name == "slate" else 1)
         assert decider.decide({"age": 31, "town": "Oslo"}).id.startswith("123-")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_hits_alone_goes_on_with_its_open_decisions(version, tmp_path):
+    path = copied("only-hits", tmp_path, version)
+    rewards = [12.5 * (at % 4 == 1 or at % 20 == 10) for at in range(100)]
+    rewards[0] = 3 * (version == 2)
+    with pytest.warns(cb_gym.CBGymWarning, match="leaves out 32 of the 100"):
+        assert cb_gym.read_log(path).outcomes.tolist() == rewards[:68]
+    with Decider(path) as decider:
+        for at, id_ in enumerate(decider.decisions().id):
+            if not rewards[at]:
+                assert decider.reward(id_, at % 2)
+                rewards[at] = at % 2
+        assert decider.log().outcomes.tolist() == rewards
+        assert decider.rewards_learned >= 100
+
+
+def test_the_line_that_made_a_file_of_version_1_opens_it_and_mends_its_model(tmp_path):
+    os.chmod(path := copied("only-hits", tmp_path), 0o644)
+    with Decider.create(path, "auto", ["basic", "pro"], floor=0.05, exist_ok=True) as decider:
+        assert decider.probabilities({"age": 31})["pro"] > 0.8
+    assert os.stat(path).st_mode & 0o777 == 0o600
 
 
 def test_the_codes_of_categories_and_words_never_change():

@@ -109,7 +109,8 @@ class DeciderFile(SharedFile):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
-        self._about, self._is_tuned = None, False
+        self._about: list[Any] | None = None
+        self._is_tuned = False
         with self.lock:
             try:
                 self.refresh()
@@ -199,7 +200,7 @@ class DeciderFile(SharedFile):
         with self.intact():
             for number, time, reward in self.execute(_LEARNED):
                 if (best := best_of(unpacked(reward))) is not None:
-                    feedback.hear(number, max(bisect_right(times, time) - number, 0), best)
+                    feedback.hear(max(bisect_right(times, time) - number, 0), best)
             feedback.clock = [times[-1], max(times)] if times else []
         for table in _SINCE_VERSION_2:
             self.execute(f"CREATE {kind} TABLE {table}")

@@ -30,7 +30,6 @@ class Feedback:
         missed: silence up to this number counts as a miss.
         hits, misses: how many came with each lag, in bins of half an octave.
         least, most: of the rewards.
-        overdue, answered: how many silent decisions fell overdue, and were rewarded after all.
         clock: the time as of the last call, and what that call's clock said.
     """
 
@@ -42,8 +41,6 @@ class Feedback:
     misses: list[int] = field(default_factory=list)
     least: float = math.inf
     most: float = -math.inf
-    overdue: int = 0
-    answered: int = 0
     clock: list[float] = field(default_factory=list)
 
     @property
@@ -68,13 +65,12 @@ class Feedback:
         sooner, later = sorted(_lag(each, 0.5) for each in (self.hits, self.misses))
         return later > max(2.5 * sooner, _LEAST_WAIT)
 
-    def hear(self, number: int, lag: int, reward: float) -> None:
+    def hear(self, lag: int, reward: float) -> None:
         """Take note of a decision's reward, or of a slate's best."""
         counts, at = self.hits if reward > self.miss else self.misses, int(2 * math.log2(1 + lag))
         counts += [0] * (at + 1 - len(counts))
         counts[at] += 1
         self.least, self.most = min(self.least, reward), max(self.most, reward)
-        self.answered += number <= self.settled
         if not self.timeout and self.reports_misses and sum(self.hits) < _HITS_TO_BE_SURE:
             self.missed = 0
 
@@ -89,15 +85,12 @@ class Feedback:
             wait = max(_LEAST_WAIT, 2 * _lag(self.hits, 0.9), 2 * _lag(self.misses, 0.9))
             if latest - number < wait or self.heard < _HITS_TO_PRESUME:
                 return "wait"
-            self.overdue += 1
-            verdict = "miss" if self._presumes() else "skip"
+            # So many are silent only because they are slow; or, among amounts, lost.
+            usual = wait / 2 + (self.least < self.most) * _STRAY_SILENCE * self.heard
+            if not (self.silence_may_be_a_miss and latest - self.heard > usual):
+                verdict = "skip"
         self.settled, self.missed = number, number if verdict == "miss" else self.missed
         return verdict
-
-    def _presumes(self) -> bool:
-        """Among amounts a false miss does harm, so there silence must be common and lasting."""
-        strays = 0 if self.least == self.most else _REWARDS_TO_TELL + _STRAY_SILENCE * self.heard
-        return self.silence_may_be_a_miss and self.overdue > 2 * self.answered + strays
 
     def tick(self, reading: float) -> float:
         """The time, given a call's clock. A leap counts only once the next call bears it out."""

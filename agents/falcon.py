@@ -11,11 +11,10 @@ from cb_gym.compiled import Keeper, Turn, choose, implements, learn, number, pos
 
 from .common.distributions import inverse_gaps, least_allowed
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import Neglect, count_play, favour_neglected, force_owed_plays, start_neglect
+from .common.neglect import force_least_plays
 from .models.model import fit, predict
 
 _USUAL_SCALE = 30.0
-_NEGLECT_WEIGHT = 0.5
 
 
 class FalconState(NamedTuple):
@@ -23,12 +22,13 @@ class FalconState(NamedTuple):
     frozen: Any  # The model as it was when the epoch began.
     gamma: float
     epoch_end: int
-    neglect: Neglect
-    frozen_neglect: Neglect
+    plays: np.ndarray  # (2, K): each arm's, now and when the epoch began.
+    forces: bool
 
     def keep(self, keeper: Keeper) -> "FalconState":
-        neglects = ("neglect", "frozen_neglect") * (self.neglect.weight > 0)
-        return keeper.fields(self, "model", "frozen", "gamma", "epoch_end", *neglects)
+        if self.forces:  # A default that was saved without them has a number for `gamma_scale`.
+            keeper.array("plays", self.plays)
+        return keeper.fields(self, "model", "frozen", "gamma", "epoch_end")
 
 
 @dataclass(eq=False)
@@ -43,8 +43,8 @@ class Falcon(ModelAgent):
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
-        gamma_scale: more explores less. By default it is 30, and an arm that has had less than an
-            even share of the plays is predicted a little better than it looks.
+        gamma_scale: more explores less. By default it is 30, and each arm is owed √(τ/K)/2
+            plays.
         growth: each epoch ends this many times later than the last.
 
     >>> import cb_gym
@@ -69,8 +69,8 @@ class Falcon(ModelAgent):
 
     def start_state(self) -> FalconState:
         model = self._start_model()
-        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT * (self.gamma_scale is None))
-        return FalconState(model, copy.deepcopy(model), 0.0, 2, neglect, copy.deepcopy(neglect))
+        plays = np.zeros((2, self.spec.n_arms))
+        return FalconState(model, copy.deepcopy(model), 0.0, 2, plays, self.gamma_scale is None)
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.frozen, contexts)
@@ -86,7 +86,7 @@ class Falcon(ModelAgent):
         if seen == self.kernel_state.epoch_end:
             self.kernel_state = self.kernel_state._replace(
                 frozen=copy.deepcopy(self.kernel_state.model),
-                frozen_neglect=copy.deepcopy(self.kernel_state.neglect),
+                plays=self.kernel_state.plays[[0, 0]],
                 gamma=(self.gamma_scale or _USUAL_SCALE) * math.sqrt(self.spec.n_arms * seen),
                 epoch_end=math.ceil(self.growth * seen),
             )
@@ -95,12 +95,15 @@ class Falcon(ModelAgent):
 @implements(choose, FalconState)
 def _choose(state: FalconState, turn: Turn, p: np.ndarray) -> None:
     predict(state.frozen, turn.x, p)
-    favour_neglected(state.frozen_neglect, p)
     inverse_gaps(state.gamma, least_allowed(p, turn.mask), turn.mask, p)
-    force_owed_plays(state.frozen_neglect, turn.mask, p)
+    if state.forces:
+        rounds = 0.0
+        for plays in state.plays[1]:
+            rounds += plays
+        force_least_plays(state.plays[1], rounds, turn.mask, p)
 
 
 @implements(learn, FalconState)
 def _learn(state: FalconState, turn: Turn, action: int, probability: float, loss: float) -> None:
     fit(state.model, turn.x, action, loss, 1.0)
-    count_play(state.neglect, action, loss)
+    state.plays[0, action] += 1

@@ -68,15 +68,15 @@ def main() -> None:
     warnings.simplefilter("ignore", cb_gym.CBGymWarning)
     problems = envs(options.env, options.data)
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    uniform = {name: late_regret(env, "uniform", 4_000, seeds) for name, env in problems.items()}
     print(f"{'agent':20}{'env':21}{'best':>7}{'median':>7}{'worst':>7}{'stuck':>6}")
     for agent in options.agent:
         rounds = options.rounds or AGENTS[agent.partition("(")[0]]
         for name, env in problems.items():
             try:
-                late = late_regret(env, agent, rounds, seeds) / uniform[name].mean()
+                late = late_regret(env, agent, rounds, seeds)
             except cb_gym.InputError:  # It does not take this kind of problem.
                 continue
+            late /= late_regret(env, "uniform", rounds, seeds[:3]).mean()
             rows[agent, name], quartile = late, np.quantile(late, 0.25)
             stuck = (late > max(3 * quartile, quartile + 0.2)).sum()
             figures = "".join(f"{each:7.3f}" for each in np.quantile(late, [0, 0.5, 1]))

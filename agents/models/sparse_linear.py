@@ -49,7 +49,9 @@ def safe_rate(rate: float, gain: float, prediction: float, loss: float) -> float
     may be flat, so its slope counts as at least half the error.
     """
     slope = max(prediction * (1 - prediction), abs(prediction - loss) / 2)
-    return rate / max(1.0, rate * gain * slope / _MOST_MENDED)
+    if rate * gain * slope > _MOST_MENDED:  # Seldom so: the step need not wait for the sum.
+        return _MOST_MENDED / (gain * slope)
+    return rate
 
 
 @implements(predict, SparseLinearState)

@@ -187,7 +187,7 @@ def test_an_agent_with_the_linear_oracle_can_be_saved(name, tmp_path):
     agent.reset(env, rounds=200, seed=0)
     play(agent, env, 120, seed=0)
     agent.save(tmp_path / "agent")
-    loaded = cb_agents.load(tmp_path / "agent")
+    loaded = cb_agents.load(tmp_path / "agent", resume=True)
     assert [decision.action for decision in play(loaded, env, 80)] == unbroken[120:]
     assert loaded.counters() == calls
 

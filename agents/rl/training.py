@@ -94,9 +94,9 @@ class RLAgent(BaseAgent):
         if self.spec.slate is not None:  # The mean over its slots lies in the range of an arm's.
             reward /= sum(self.spec.slate.weights)
         origin, width = scale.origin, scale.width
-        if scale.widen(-reward):
+        if scale.admit(-reward):
             self._rescale(width / scale.width, (scale.origin - origin) / scale.width)
-        return 0.0 - scale.scaled(-reward)
+        return 0.0 - scale.scaled(float(scale.truncated(-reward, reach=1)))
 
     def _rescale(self, factor: float, shift: float) -> None:
         """The range has grown: a reward r that was given before would now be factor·r + shift."""

@@ -247,6 +247,24 @@ def test_a_functions_policy_acts():
     assert stopped.act(context).action == 6
 
 
+def test_one_freak_reward_does_not_flatten_the_others():
+    class Freak(FixedMeans):
+        def draw(self, rng, rounds):
+            block = super().draw(rng, rounds)
+            losses = np.where(np.array(rounds)[:, None] == 100, -1e5, block.losses)
+            return cb_gym.Block(block.contexts, losses)
+
+    problem, rewards = Freak(), []
+    problem.spec = cb_gym.Spec(2, (2,), (-np.inf, 1))
+
+    def train(env, rounds, seed):
+        rewards.extend((env.reset(), env.step(0))[1][1] for _ in range(rounds))
+        return lambda context: [1, 0]
+
+    cb_gym.run(problem, TrainWith(train), 300, seeds=1, progress=False)
+    assert set(rewards[101:]) == {0, -1}
+
+
 def test_a_function_that_cannot_take_an_env_or_gives_no_policy_is_told_so():
     with pytest.raises(cb_gym.InputError, match="function of"):
         TrainWith(lambda env, steps: None)

@@ -36,7 +36,7 @@ def test_a_run_a_hand_loop_and_a_saved_agent_play_alike(name, tmp_path):
         pytest.skip("it needs a class of policies")
     _, first = play(agent, env, 50, seed=0)
     agent.save(tmp_path / "agent.npz")
-    _, rest = play(cb_agents.load(tmp_path / "agent.npz"), env, 40)
+    _, rest = play(cb_agents.load(tmp_path / "agent.npz", resume=True), env, 40)
     fused = cb_gym.run(env, name, rounds=90, seeds=1, progress=False).summary().loss.item()
     assert fused == pytest.approx((first + rest) / 90, abs=1e-12)
 

@@ -6,6 +6,6 @@ The bandit agents have the methods of `cb_gym.compiled.CheckedAgent` and `BaseAg
 
 import lazy_loader
 
-import cb_gym  # noqa: F401 (It serves the module names in old pickles.)
+import cb_gym  # noqa: F401 (It registers the ids.)
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

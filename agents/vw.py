@@ -63,7 +63,7 @@ class VW(CheckedAgent):
         return vars(self) | ({"_workspace": self._model_file()} if self.ready else {})
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        super().__setstate__(attributes)
+        vars(self).update(attributes)
         if self.ready:
             self._reopen(attributes["_workspace"])
 

@@ -36,11 +36,6 @@ class RLAgent(BaseAgent):
         "run(..., keep_agents=True).agent()."
     )
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        super().__setstate__(attributes)
-        if "_space_to_flatten" in attributes:  # Its model was trained on flat contexts.
-            self.flat_contexts = True
-
     @functools.cached_property
     def _contexts(self) -> Any:
         return self.spec.contexts if self.flat_contexts else self.spec.observations

@@ -23,7 +23,7 @@ from ..core.spec import Spec
 from .keeper import Keeper
 from .loss_scale import LossScale
 from .reduction import Reduction
-from .saving import save_agent, unpickle
+from .saving import save_agent
 from .slates import SlotBySlot
 from .smoothing import Smoothing
 
@@ -222,8 +222,14 @@ class BaseAgent(ABC):
         clusters = self._spec.clusters.without_rows()
         return vars(self) | {"_spec": replace(self._spec, clusters=clusters)}
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        unpickle(self, attributes)
+    def restore(self, parts: dict[str, Any], seed: int | None) -> None:
+        """Become the agent that a file's `parts` describe, with the draws of `seed` if any."""
+        begin = getattr(self, "reset", self._set_problem)
+        begin(parts["spec"], parts["rounds"], parts["seed"] if seed is None else seed)
+        if seed is None:
+            self.reseed(parts["stream"])
+        if parts["learned"] is not None:
+            Keeper(parts["learned"], reseeded=seed is not None).whole(self)
 
     def counters(self) -> dict[str, int]:
         """Counts to report with a run's results, such as oracle calls."""

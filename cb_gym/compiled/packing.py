@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import pickle
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -71,8 +71,9 @@ def pack(value: Any, arrays: dict[str, Any], allow_pickle: bool = True) -> Any:
     return {"pickle": inner(pickled), "of": what}
 
 
-def unpack(packed: Any, arrays: Mapping[str, np.ndarray], allow_pickle: bool) -> Any:
-    inner = functools.partial(unpack, arrays=arrays, allow_pickle=allow_pickle)
+def unpack(packed: Any, arrays: Mapping[str, np.ndarray], loads: Callable[..., Any] | None) -> Any:
+    """`loads` reads pickles, if they are trusted."""
+    inner = functools.partial(unpack, arrays=arrays, loads=loads)
     match packed:
         case list():
             return tuple(map(inner, packed))
@@ -93,8 +94,8 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray], allow_pickle: bool) ->
             return saved_type(name)(**inner({"fields": fields}))
         case {"fields": fields}:
             return {name: inner(each) for name, each in fields.items()}
-        case {"pickle": pickled} if allow_pickle:
-            return pickle.loads(inner(pickled).tobytes())
+        case {"pickle": pickled} if loads:
+            return loads(inner(pickled).tobytes())
         case {"pickle": _, "of": what}:
             raise InputError(
                 f"it holds {what} as a pickle, which can run any code. If you trust the file, pass "

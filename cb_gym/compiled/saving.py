@@ -1,8 +1,10 @@
 """A trained agent as one NumPy `.npz` file: its settings, its problem and what it has learned."""
 
 import json
+import pickle
 import zipfile
 import zlib
+from functools import partial
 from os import PathLike
 from typing import IO, Any
 
@@ -11,12 +13,11 @@ import numpy as np
 from ..core.errors import InputError, placed_at
 from ..core.files import check_version, replacing
 from ..core.settings import flag
-from ..legacy import version_1
 from .keeper import Keeper
 from .packing import pack, saved_type, unpack
 
 FORMAT = "cb-gym agent"
-VERSION = 2
+VERSION = 3
 
 
 def save_agent(agent: Any, path: str | PathLike[str]) -> None:
@@ -51,16 +52,19 @@ def load_agent(
     Args:
         seed: makes those draws repeatable.
         resume: play on exactly as the original would. Every such copy makes the same draws.
-        allow_pickle: for an agent that holds estimators or functions. A pickle can run any code.
+        allow_pickle: for an agent that holds estimators or functions, and for a file of
+            `joblib.dump`. A pickle can run any code.
     """
     if flag("resume", resume) and seed is not None:
         raise InputError("Give seed= for new draws, or resume=True for the saved ones, not both.")
     try:
         with open(path, "rb") as file:
-            agent = read_agent(file, path, seed, allow_pickle)
+            read = read_agent if zipfile.is_zipfile(file) else _read_pickle
+            file.seek(0)
+            agent = read(file, path, seed, allow_pickle)
     except OSError as error:
         raise InputError(f"Cannot load the agent {path}: {error}") from None
-    if seed is None and not resume:
+    if seed is None and not resume and hasattr(agent, "reseed"):
         agent.reseed()
     return agent
 
@@ -72,10 +76,19 @@ def read_agent(file: IO[bytes], name: object, seed: int | None, allow_pickle: bo
             if description["format"] != FORMAT:
                 raise ValueError(description["format"])
             check_version("it", description["version"], VERSION)
-            parts = {key: unpack(each, arrays, allow_pickle) for key, each in description.items()}
-        if parts["version"] == 1:
-            parts = version_1.from_file(parts, saved_type("Encoder"))
-        _restore(parts["agent"], parts, seed)
+            loads = pickle.loads
+            if (version := description["version"]) < VERSION:
+                from ..migrations import agents_v2, pickles
+
+                description = agents_v2.from_description(description)
+                loads = partial(pickles.loads, is_first_release=version == 1)
+            trusted = loads if allow_pickle else None
+            parts = {key: unpack(each, arrays, trusted) for key, each in description.items()}
+        if version == 1:
+            from ..migrations import agents_v1
+
+            parts = agents_v1.from_file(parts, saved_type("Encoder"))
+        parts["agent"].restore(parts, seed)
     except (InputError, OSError) as error:
         raise InputError(f"Cannot load the agent {name}: {error}") from None
     except (
@@ -85,21 +98,18 @@ def read_agent(file: IO[bytes], name: object, seed: int | None, allow_pickle: bo
     return parts["agent"]
 
 
-def unpickle(agent: Any, attributes: dict[str, Any]) -> None:
-    """`__setstate__`, for any release's pickle."""
-    if version_1.is_pickled_agent(attributes):
-        parts, attributes = version_1.from_pickle(attributes, saved_type("Encoder"))
-        vars(agent).update(attributes)
-        if parts:
-            _restore(agent, parts, None)
-            agent._scale.trust()
-    vars(agent).update(attributes)
+def _read_pickle(file: IO[bytes], name: object, seed: int | None, allow_pickle: bool) -> Any:
+    if not allow_pickle:
+        raise InputError(
+            f"{name} is not a saved cb-gym agent, or is damaged. If it is a pickle that you trust, "
+            "pass allow_pickle=True."
+        )
+    from ..migrations.pickles import read_joblib
 
-
-def _restore(agent: Any, parts: dict[str, Any], seed: int | None) -> None:
-    begin = getattr(agent, "reset", agent._set_problem)
-    begin(parts["spec"], parts["rounds"], parts["seed"] if seed is None else seed)
-    if seed is None:
-        agent.reseed(parts["stream"])
-    if parts["learned"] is not None:
-        Keeper(parts["learned"], reseeded=seed is not None).whole(agent)
+    try:
+        agent = read_joblib(file)
+    except Exception as error:  # A pickle can raise anything.
+        raise InputError(f"{name} is not a saved cb-gym agent, or is damaged: {error}") from error
+    if seed is not None and hasattr(agent, "reseed"):
+        agent.reseed(seed)
+    return agent

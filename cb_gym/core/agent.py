@@ -30,10 +30,9 @@ class Decision:
     density: float | None = field(default=None, repr=False)
     _learners: tuple[tuple[object, Any], ...] = field(default=(), init=False, repr=False)
 
-    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
-        newer = {"arm": None, "density": None}  # An older pickle lacks them.
-        for name, value in (newer | (state[0] or {}) | state[1] | {"_learners": ()}).items():
-            setattr(self, name, value)
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """A copy has been given to no agent."""
+        return None, {name: getattr(self, name) for name in self.__slots__} | {"_learners": ()}
 
 
 @runtime_checkable

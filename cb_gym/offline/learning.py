@@ -13,7 +13,6 @@ from ..core.errors import CBGymWarning, InputError
 from ..core.registry import make_agent
 from ..core.seeds import Purpose, generator
 from ..core.settings import number, whole_number
-from ..data.encoder import Encoder
 from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
 from ..data.logs.reading import as_log
@@ -76,7 +75,7 @@ class FittedPolicy:
     """
 
     def __init__(self, agent: Any, evaluation: Evaluation | None) -> None:
-        self.agent, self.evaluation, self.version = agent, evaluation, 2
+        self.agent, self.evaluation = agent, evaluation
 
     def __call__(self, context: Any, mask: Any = None, *, arms: Any = None) -> Any:
         arm = int(self.agent.probabilities(context, mask, arms=arms).argmax())
@@ -91,16 +90,6 @@ class FittedPolicy:
     def save(self, path: str | PathLike[str]) -> None:
         """Keep the agent, for `cb_agents.load` or `cb-gym evaluate --policy`."""
         self.agent.save(path)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        spec = self.agent.spec
-        # In pickles of the first release, the policy did the scaling, and not its agent.
-        if "version" not in state and spec.scaling is not None and spec.encoder is not None:
-            self.agent.adopt(
-                replace(spec, raw=True, encoder=Encoder.from_names(spec.feature_names))
-            )
-        self.version = 2
 
     def __repr__(self) -> str:
         return f"A fitted policy. {self.evaluation or 'No rows were held out.'}"

@@ -1,9 +1,7 @@
 from typing import NamedTuple
 
 import cloudpickle
-import numba
 import numpy as np
-import pytest
 
 from cb_gym.compiled import by_reference, kernel
 
@@ -40,10 +38,3 @@ def test_kernels_reach_the_fields_of_nested_states_by_reference():
     add_to_all(tallies)
     assert tallies.table.tolist() == [[0, 2], [0, 81]]
     assert cloudpickle.loads(cloudpickle.dumps(add))(second, 1) == 21
-
-
-def test_other_users_of_numba_find_it_as_it_was_even_after_a_failure():
-    search = numba.types.Function.get_call_type
-    with pytest.raises(numba.TypingError):
-        add(Tally(False, np.zeros(1), 0.5), "first")
-    assert numba.types.Function.get_call_type is search

@@ -5,10 +5,10 @@ The samples cover each agent, each model and oracle, and each kind of problem.
 
 import copy
 import json
+import sys
 from importlib.util import find_spec
 
 import gymnasium as gym
-import joblib
 import made_up_data
 import numpy as np
 import pytest
@@ -43,7 +43,7 @@ def test_a_kept_agent_opens_whole(file):
     sample = SAMPLES[file]
     if sample["needs"] and not find_spec(sample["needs"]):
         pytest.skip(f"needs {sample['needs']}")
-    agent = (cb_agents.load if file.endswith(".npz") else joblib.load)(FOLDER / file)
+    agent = cb_agents.load(FOLDER / file, resume=True, allow_pickle=file.endswith(".joblib"))
     env = ENVS[sample["env"]]()
     now = [agent.probabilities(each) for each in first_contexts(env)]
     if file.startswith("auto-on-amounts"):
@@ -58,7 +58,7 @@ def test_a_kept_agent_opens_whole(file):
 
 @pytest.fixture(scope="module")
 def objects():
-    return joblib.load(FOLDER.parent / "objects.joblib")
+    return cb_agents.load(FOLDER.parent / "objects.joblib", allow_pickle=True)
 
 
 @pytest.mark.parametrize("name", ["subclass", "regression oracle", "stumps"])
@@ -89,3 +89,9 @@ def test_a_pickled_log_and_the_policy_fitted_to_it_open_whole(objects):
     with pytest.warns(cb_gym.CBGymWarning, match="effective rows of 120"):
         value = cb_gym.evaluate(log, policy, estimators="ips").best.value
     assert value == pytest.approx(np.mean(matches * log.rewards / 0.5))
+
+
+def test_a_pickle_is_opened_only_on_request_and_nothing_hooks_imports():
+    with pytest.raises(cb_gym.InputError, match="allow_pickle=True"):
+        cb_agents.load(FOLDER / "linucb.joblib")
+    assert not [each for each in sys.meta_path if type(each).__module__.startswith("cb_")]

@@ -23,6 +23,7 @@ ENVS = {
     "candidates": lambda: gym.make("cb_gym/AdPlacement-v0"),
     "arm-features": lambda: gym.make("cb_gym/ArmFeatures-v0", n_features=3),
     "amounts": lambda: gym.make("cb_gym/Linear-v0", n_features=3, n_arms=3),
+    "clicks": lambda: gym.make("cb_gym/Logistic-v0", n_features=3, n_arms=4),
     "masks": lambda: gym.make("cb_gym/Logistic-v0", n_features=3, n_arms=4, available=0.7),
     "slates": lambda: gym.make("cb_gym/Logistic-v0", n_features=3, n_arms=4, slate=2),
 }
@@ -30,7 +31,8 @@ ENVS = {
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_saved_agent_opens_whole(name):
-    agent, env = cb_agents.load(FOLDER / f"{name}.npz", seed=0), ENVS[name.split("-on-")[1]]()
+    agent = cb_agents.load(FOLDER / f"{name}.npz", seed=0, allow_pickle="experts" in name)
+    env = ENVS[name.split("-on-")[1]]()
     contexts, before = [env.reset(seed=seed)[0] for seed in (1, 2, 3)], agent.rounds_learned
     for measure, known in SAMPLES[name].items():
         ask = agent.probabilities if measure == "probabilities" else agent.expected_losses

@@ -4,10 +4,7 @@ Numba turns each function into optimised machine code with a Python wrapper, and
 again inside each caller. Here a callee stays LLVM code, which only its outermost caller finishes.
 """
 
-import contextlib
 import functools
-import gc
-from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import binding
@@ -21,7 +18,7 @@ class Kernel(registry.CPUDispatcher):
     """Python calls this, and kernels get its `Callee`."""
 
     def __init__(self, function: Any, locals: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, locals, options, _Compiler)
+        super().__init__(function, locals, options)
         enable_cache(self, caching.CompileResultCacheImpl)
 
     @functools.cached_property
@@ -47,47 +44,7 @@ class Callee(registry.CPUDispatcher):
         self.overloads[tuple(result.signature.args)] = result
 
 
-@contextlib.contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Compiling makes millions of objects that live on, and searching them for garbage is slow."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@contextlib.contextmanager
-def _remembering_operators() -> Iterator[None]:
-    """Numba tries dozens of templates anew for each `+` and `[]`. Its lock is held meanwhile."""
-    if "get_call_type" in vars(types.Function):  # A caller is being compiled.
-        yield
-        return
-    search, found = types.Function.get_call_type, {}
-
-    def recall(function: Any, context: Any, args: Any, keywords: Any) -> Any:
-        if getattr(function.typing_key, "__module__", None) != "_operator":
-            return search(function, context, args, keywords)
-        if (call := (function, *args)) not in found:
-            found[call] = search(function, context, args, keywords)
-        return found[call]
-
-    types.Function.get_call_type = recall
-    try:
-        yield
-    finally:
-        del types.Function.get_call_type
-
-
-class _Compiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        with _without_collecting(), _remembering_operators():
-            return super().compile_extra(function)
-
-
-class _CalleeCompiler(_Compiler):
+class _CalleeCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         state = self.state
         state.flags.no_compile = state.flags.no_cpython_wrapper = True

@@ -10,7 +10,7 @@ import numpy as np
 _MOST_ROWS, _MOST_VALUES = 2048, 2**20
 _MOST_CELLS = 256
 _CELLS_AN_ARM = (1, 1.5, 2, 3, 4, 6, 8)
-_CANDIDATES, _STEPS = 4, 12
+_STEPS = 12
 
 
 class Centres(NamedTuple):
@@ -78,36 +78,17 @@ def k_means(contexts: np.ndarray, counts: Sequence[int]) -> Centres:
     Ranges make it free of units. Standard deviations would too, but they make a feature that is
     nearly always 0 outweigh all others where it is not.
     """
+    from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
     low, high = contexts.min(axis=0).astype(float), contexts.max(axis=0).astype(float)
     spans = np.where(high > low, high - low, 1.0)
-    rows, rng = (contexts - low) / spans, np.random.default_rng(0)
+    rows = (contexts - low) / spans
+    most = len(np.unique(rows, axis=0))
     with threadpool_limits(1):  # So that every worker rounds alike, and finds the same centres.
-        found = [_improved(_spread_out(rows, count, rng), rows) for count in counts]
-    distinct = {len(each): each for each in found}
+        distinct = {
+            count: KMeans(count, max_iter=_STEPS, random_state=0).fit(rows).cluster_centers_
+            for count in dict.fromkeys(min(count, most) for count in counts)
+        }
     points = np.concatenate([*distinct.values()]) * spans + low
     return Centres(points.astype(np.float32), tuple(distinct), spans.astype(np.float32))
-
-
-def _spread_out(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
-    chosen, squares = [rng.integers(len(rows))], (rows**2).sum(axis=1)
-    nearest = ((rows - rows[chosen[0]]) ** 2).sum(axis=1)
-    while len(chosen) < count and nearest.any():
-        tried = rng.choice(len(rows), _CANDIDATES, p=nearest / nearest.sum())
-        distances = squares + squares[tried, None] - 2 * rows[tried] @ rows.T
-        distances = np.minimum(nearest, np.where(distances > 1e-9, distances, 0))
-        best = distances.sum(axis=1).argmin()
-        chosen.append(tried[best])
-        nearest = distances[best]
-    return rows[chosen]
-
-
-def _improved(centres: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    for _ in range(_STEPS):
-        cells = ((centres**2).sum(axis=1) / 2 - rows @ centres.T).argmin(axis=1)
-        members = cells == np.arange(len(centres))[:, None]
-        sizes = members.sum(axis=1, keepdims=True)
-        np.divide(members @ rows, sizes, out=centres, where=sizes > 0)
-    return centres

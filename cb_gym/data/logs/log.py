@@ -206,11 +206,6 @@ class Log:
         part.slots = self.slots and self.slots.subset(rows)
         return part
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of the first release have `_features` and `_origin`.
-        vars(self).update({name.lstrip("_"): value for name, value in state.items()})
-        self.features = self.features.with_encoder()
-
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 

@@ -23,10 +23,6 @@ _ATTRIBUTES = {
 }
 
 
-def is_pickled_agent(attributes: dict[str, Any]) -> bool:
-    return "_space_to_flatten" in attributes and "_spec" in attributes
-
-
 def from_file(parts: dict[str, Any], encoder_class: Any) -> dict[str, Any]:
     spec = replace(parts["spec"], first_action=parts["first_action"], space=parts.get("space"))
     if spec.feature_names and not spec.has_arm_features:

@@ -1,19 +1,10 @@
-"""The classes that old pickles and `EnvSpec`s name by their modules, which may now move freely.
-
-An import hook serves each old name that is gone. This file's tables describe the release, and
-change only when one of the private classes at the end of them moves.
-"""
+"""The classes that earlier releases' pickles name by their modules, and where they are now."""
 
 import importlib
-import sys
-from collections.abc import Sequence
-from functools import partial
-from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import entry_points
-from types import ModuleType
 from typing import Any
 
-# The states of cb_agents, with their fields in order: a pickle holds only the values.
+# The states of release 0.1.0, with their fields in order: a pickle holds only the values.
 _STATES = """
 auto.AnyLossesState stack plays spreads
 bootstrap.BootstrapState members votes key
@@ -73,7 +64,7 @@ ucb.UCBState model alpha spreads
 ucb1.UCB1State sums counts alpha
 uniform.UniformState n_arms
 """
-# Public classes, which are found again by name. The agents' own modules never move.
+# Public classes, which are found again by name.
 _PUBLIC = """
 cb_agents.auto.Auto cb_agents.models.kernel.Kernel cb_agents.models.neighbours.Neighbours
 cb_agents.models.network.Network cb_agents.models.network_ridge.NetworkRidge
@@ -83,78 +74,39 @@ cb_agents.models.trees.Trees cb_agents.oracles.custom.Custom cb_agents.oracles.e
 cb_agents.oracles.enumeration.Enumeration cb_agents.oracles.least_squares.LeastSquares
 cb_agents.oracles.regression.Regression cb_agents.oracles.structured.Structured
 cb_gym.core.agent.Decision cb_gym.core.spec.Spec cb_gym.envs.record_regret.RecordRegret
-cb_gym.data.logs.log.Log cb_gym.offline.evaluation.Evaluation cb_gym.offline.learning.FittedPolicy
+cb_gym.data.logs.log.Log cb_gym.offline.evaluation.Evaluation
 cb_gym.policies.advice_table.AdviceTable cb_gym.policies.callables.Callables
 cb_gym.policies.constants.Constants cb_gym.policies.linear.Linear cb_gym.policies.stumps.Stumps
 cb_gym.policies.per_context.PerContext
 """
-# Private classes, and the module that has each now. None: it only has to hold its attributes.
-_PRIVATE = {
-    "cb_agents.oracles.estimator.FittedClassifier": "cb_agents.oracles.estimator",
-    "cb_agents.oracles.estimator.FittedRegressors": "cb_agents.oracles.estimator",
+# Private classes, and where each is now. None: it only has to hold its attributes.
+_MOVED = {
     "cb_agents.oracles.refitted.Refitted": None,
     "cb_agents.oracles.regression.FittedModel": None,
     "cb_gym.core.loop.Shortcut": None,
-    "cb_gym.core.policy_class.PolicyClass": "cb_gym.policies",
-    "cb_gym.core.seeds.Purpose": "cb_gym.compiled",
-    "cb_gym.data.logs.features.Features": "cb_gym.data.logs.features",
-    "cb_gym.data.logs.origin.Origin": "cb_gym.data.logs.checks",
+    "cb_gym.core.policy_class.PolicyClass": "cb_gym.policies.PolicyClass",
+    "cb_gym.core.seeds.Purpose": "cb_gym.compiled.Purpose",
+    "cb_gym.data.logs.origin.Origin": "cb_gym.data.logs.checks.Origin",
 }
 
 _ROWS = [row.split() for row in _STATES.replace("\n ", " ").strip().splitlines()]
-_STATE_PATHS = [f"cb_agents.{path}" for path, *_ in _ROWS]
+_STATE_PATHS = {f"cb_agents.{path}" for path, *_ in _ROWS}
 FIELDS = {path.rpartition(".")[2]: fields for path, *fields in _ROWS}
-_PATHS = {*_STATE_PATHS, *_PUBLIC.split(), *_PRIVATE}
-_MODULES = {path.rpartition(".")[0] for path in _PATHS} | {"cb_agents.classifiers"}
 
 
-class _OldModules:
-    """Finds and loads the modules that old pickles name, whether or not their files remain."""
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
-        if name not in _MODULES:
-            return None
-        spec: Any = PathFinder.find_spec(name, path)
-        if spec is None or spec.origin is None:
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        spec.loader.exec_module = partial(self.exec_module, execute=spec.loader.exec_module)
-        return spec
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType, execute: Any = lambda module: None) -> None:
-        execute(module)
-        for name, value in vars(module).items():
-            if f"{module.__name__}.{name}" in _STATE_PATHS:
-                value.__new__ = partial(_of_any_length, value.__new__)
-        vars(module).setdefault("__getattr__", partial(_old_class, module.__name__))
-
-
-def _of_any_length(new: Any, cls: type, /, *values: Any, **named: Any) -> Any:
-    """A state that has kept its name, but not its fields, still takes an old pickle's values."""
-    try:
-        return new(cls, *values, **named)
-    except TypeError:
-        if named or len(values) < len(FIELDS[cls.__name__]):
-            raise
-        return tuple.__new__(cls, values)
-
-
-def _old_class(module: str, name: str) -> Any:
+def old_class(module: str, name: str, is_first_release: bool) -> Any:
+    """None for a class that is where it was."""
     path = f"{module}.{name}"
-    if path not in _PATHS:
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-    if path in _STATE_PATHS:
+    if path in _STATE_PATHS and is_first_release:
         new = lambda cls, *values: tuple.__new__(cls, values)  # noqa: E731
         return type(name, (tuple,), {"__new__": new, "__module__": module})
-    if path in _PRIVATE:
-        home = _PRIVATE[path]
-        return getattr(importlib.import_module(home), name) if home else type(name, (), {})
-    packages = (each.value for each in entry_points(group="cb_gym.saved_types"))
-    around = sorted((each for each in packages if f"{module}.".startswith(f"{each}.")), key=len)
-    return getattr(importlib.import_module(around[-1]), name)
-
-
-def serve_old_names() -> None:
-    sys.meta_path.insert(0, _OldModules())
+    if path in _MOVED and (home := _MOVED[path]) is None:
+        return type(name, (), {}) if is_first_release else None
+    if path in _MOVED:
+        module, _, name = home.rpartition(".")  # type: ignore[union-attr]
+    elif path in _PUBLIC.split():
+        packages = (each.value for each in entry_points(group="cb_gym.saved_types"))
+        module = max((each for each in packages if f"{module}.".startswith(f"{each}.")), key=len)
+    else:
+        return None
+    return getattr(importlib.import_module(module), name)

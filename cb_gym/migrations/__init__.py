@@ -1,0 +1,1 @@
+"""Opens what earlier releases stored. It is imported only when such a file is opened."""

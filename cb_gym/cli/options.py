@@ -62,7 +62,7 @@ READING_OPTIONS = {
     ),
     "day_first": _flag(bool, "How to read 01/02/2024.", "--day-first/--month-first"),
     "keep_case": _flag(bool, "Tell Yes from yes.", "--keep-case"),
-    "hash_width": _flag(int, "More sparse features are hashed to this many. Default: 2048."),
+    "hash_width": _flag(int, "Hash sparse features to this many, if there are more."),
 }
 LOG_OPTIONS = {
     "action": _flag(str, "The log's column of actions."),

@@ -14,7 +14,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.files import check_version
 from ..core.wording import counted, first_few
-from .columns.cells import as_pandas, as_text, flattened
+from .columns.cells import as_pandas, as_text, expanded, flattened, is_blank
 from .columns.column import Column, listed_rows, placed
 from .columns.embedding import Embedded
 from .columns.hashing import csr
@@ -42,6 +42,7 @@ class Encoder:
         rescaling: the centres and the spreads that are then taken out of the features, if any.
         guessed: whether it was rebuilt from feature names, which do not say how text was read.
         n_inputs: how many columns the `X` had that it was fitted on, if they had no names.
+        tolerant: whether a field that is absent, or cannot be read, is a gap and not an error.
 
     >>> import pandas as pd
     >>> encoder = Encoder.fit(pd.DataFrame({"age": [20, 40], "town": ["Oslo", "Rome"]}))
@@ -55,6 +56,7 @@ class Encoder:
     rescaling: tuple[tuple[float, ...], ...] | None = None
     guessed: bool = False
     n_inputs: int | None = field(default=None, compare=False)
+    tolerant: bool = False
 
     @classmethod
     def fit(cls, data: Any, **settings: Any) -> Self:
@@ -129,6 +131,9 @@ class Encoder:
             return self._contexts([(each, f"row {row}") for row, each in enumerate(records, 1)])
         if not hasattr(frame := as_pandas(records), "iloc"):
             raise InputError(f"Records are dicts or a frame, not {type(records).__name__}.")
+        if self.tolerant:
+            return self.transform(frame.to_dict("records"))
+        frame = frame if self._names <= {*frame.columns} else expanded(frame)
         frame = frame.loc[:, ~frame.columns.duplicated(keep=False)]
         zeros = frame.iloc[:, :0].assign(zero=0)["zero"]
         every = list(self._cells(dict(frame.items()), "the records", zeros))
@@ -139,6 +144,29 @@ class Encoder:
             raise
         except (ValueError, TypeError, OverflowError):  # One by one, the fault has a row.
             return self.transform(frame.to_dict("records"))
+
+    def by_column(self, record: Mapping[Any, Any]) -> dict[str, Any]:
+        """As `Candidates` reads features: a column's tokens and their weights, or its numbers."""
+        values: dict[str, Any] = {}
+        for column, cell in zip(self.columns, self._cells(record, "the record", 0), strict=True):
+            if (tokens := column.tokens(cell)) is not None:
+                values[f"{column.name}="] = tokens
+                continue
+            values[column.name] = numbers = [0.0] * column.width
+            for at, value in self._read(column, cell, "the record"):
+                numbers[at] = value
+        return values
+
+    def unseen(self, record: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+        """The fields of a record that have no features, and the values that have none."""
+        for name, cell in flattened(record):
+            if name not in self._by_name and not is_blank(cell):
+                yield name, ""
+            for column in self._by_name.get(name, ()):
+                try:
+                    yield from ((name, value) for value in column.unseen(cell))
+                except (ValueError, OverflowError, TypeError):
+                    yield name, type(cell).__name__
 
     def inverse_transform(self, contexts: np.ndarray, columns: Mapping[str, Sequence[Any]]) -> Any:
         """A frame of the named columns, from contexts that it gave.
@@ -195,7 +223,7 @@ class Encoder:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         check_version("The encoder", stored["version"], VERSION)
-        stored = {"n_inputs": None, **stored}  # Version 1 lacks it.
+        stored = {"n_inputs": None, "tolerant": False, **stored}  # Version 1 lacks them.
         encoder = cls(*(_built(stored[each.name]) for each in fields(cls)))
         if np.array(encoder.rescaling).shape not in ((), (2, encoder.width)):
             raise ValueError("the encoder's scaling does not fit its features")
@@ -231,6 +259,10 @@ class Encoder:
         return placed(self.columns)
 
     @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        return {name: [x for x in self.columns if x.name == name] for name in self._names}
+
+    @cached_property
     def _writer(self) -> RowWriter | None:
         return RowWriter(self._placed, self.width) if self._names and not self.sparse else None
 
@@ -239,10 +271,10 @@ class Encoder:
 
     @cached_property
     def _names(self) -> set[str]:
-        counts = Counter(each.name for each in self.columns)
-        for name in (name for name, count in counts.items() if count > 1):
+        counts = Counter((each.name, type(each)) for each in self.columns)
+        for name in (name for (name, _), count in counts.items() if count > 1):
             raise InputError(f"The table has several columns {name!r}, so no record can fit it.")
-        return set(counts)
+        return {name for name, _ in counts}
 
     def _cells(self, record: Mapping[Any, Any], place: str, zero: Any) -> Iterator[Any]:
         """Each column's cell. Names go as in a table: "a.b" is inside "a", and case is free."""
@@ -259,6 +291,8 @@ class Encoder:
                 yield loose[name]
             elif isinstance(column, Number) and column.sparse:
                 yield zero
+            elif self.tolerant or _is_optional(column.name, record):
+                yield zero * math.nan
             else:
                 raise InputError(
                     f"The column {column.name!r} is missing from {place}, which has "
@@ -339,16 +373,21 @@ class Encoder:
             raise InputError(f"A record is a dict or a Series, not {type(record).__name__}.")
         entries, cells = [], self._cells(dict(record), place, 0)
         for (column, span), cell in zip(self._placed, cells, strict=True):
-            try:
-                for at, value in column.entries(cell):
-                    entries.append((span.start + at, value))
-            except InputError:
-                raise
-            except (ValueError, OverflowError) as problem:
-                holder = f"Column {column.name!r}" if column.name else "A sparse row"
-                shown = as_text(cell)[:60]
-                raise InputError(f"{holder} holds {shown!r} in {place}, {problem}.") from None
+            own = self._read(column, cell, place)
+            entries += [(span.start + at, value) for at, value in own]
         return entries
+
+    def _read(self, column: Column, cell: Any, place: str) -> list[tuple[int, Any]]:
+        try:
+            return [*column.entries(cell)]
+        except InputError:
+            raise
+        except (ValueError, OverflowError, TypeError) as problem:
+            if self.tolerant:
+                return [*column.entries(None)]
+            holder = f"Column {column.name!r}" if column.name else "A sparse row"
+            shown = as_text(cell)[:60]
+            raise InputError(f"{holder} holds {shown!r} in {place}, {problem}.") from None
 
     def _filled(self, every: list[Any], count: int) -> np.ndarray:
         """Narrow rows are filled a feature at a time, then turned in pieces that fit a cache."""
@@ -406,6 +445,12 @@ class Encoder:
 
     def _rescaled(self, features: np.ndarray) -> np.ndarray:
         return features if self.rescaling is None else scaled(features, self.scaling)
+
+
+def _is_optional(name: str, record: Mapping[Any, Any]) -> bool:
+    """Whether it is a field of the items of a list, which need not have any that hold it."""
+    holder = record.get(name.partition(".")[0], name)
+    return "." in name and (isinstance(holder, list | tuple | np.ndarray) or is_blank(holder))
 
 
 def scaled(features: np.ndarray, scaling: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from .columns.cells import (
     categorise,
     categorise_numbers,
     folded,
+    is_blank,
 )
 from .columns.dates import AmbiguousDateError, is_date, written_dates
 from .columns.hashing import Pool
@@ -233,6 +234,10 @@ def _interpret(frame: Frame, position: int, must_be_numbers: bool = False) -> pd
     column = frame.cells.iloc[:, position]
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if is_nested(column) and not any(len(x) for x in column if isinstance(x, NESTED)):
+        column = column.mask(column.map(is_blank))  # An empty list among numbers is a gap.
+        frame = replace(frame, cells=frame.cells.copy(deep=False))
+        frame.cells.isetitem(position, column)
     if column.dtype == object and not is_nested(column):
         column = column.infer_objects()
     if column.dtype.kind in "biuf":

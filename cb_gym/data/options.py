@@ -47,7 +47,7 @@ class Reading:
     missing: str | float | Sequence[str | float] | None = None
     day_first: bool | None = None
     keep_case: bool = False
-    hash_width: int = 2048
+    hash_width: int | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("format", FORMATS), ("decimal", (".", ","))):
@@ -58,8 +58,9 @@ class Reading:
                 flag(name, getattr(self, name))
         if self.skip is not None:
             object.__setattr__(self, "skip", whole_number("skip", self.skip, least=0))
-        width = whole_number("hash_width", self.hash_width, most=MAX_WIDTH)
-        object.__setattr__(self, "hash_width", width)
+        if self.hash_width is not None:
+            width = whole_number("hash_width", self.hash_width, most=MAX_WIDTH)
+            object.__setattr__(self, "hash_width", width)
         if self.delimiter is not None:
             object.__setattr__(self, "delimiter", _checked_delimiter(self.delimiter))
         if self.encoding is not None:

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.errors import InputError
-from .columns.cells import as_pandas
-from .columns.hashing import Pool
+from .columns.cells import as_pandas, expanded
+from .columns.hashing import WIDE, Pool
 from .formats.recognition import is_dsjson, recognise, vw_label_type
 from .frame import Frame, pooled_cells
 from .limits import check_columns
@@ -47,7 +47,7 @@ def read_frame(data: Any, reading: Reading | None = None) -> Frame:
         frame.layout["format"] = form
     elif isinstance(data, pd.DataFrame):
         check_columns("The DataFrame", *data.shape)
-        frame = Frame(_numbered(data), "the DataFrame", reading, "row")
+        frame = Frame(_numbered(expanded(data)), "the DataFrame", reading, "row")
     elif isinstance(data, tuple | list) and len(data) == 2:
         frame = _join(as_pandas(data[0]), as_pandas(data[1]), reading)
     else:
@@ -92,7 +92,7 @@ def _join(features: Any, labels: Any, reading: Reading) -> Frame:
         features, pool = pooled_cells(_pool(features, reading.hash_width))
     else:
         check_columns("X", shape[0], shape[1] if len(shape) == 2 else 1)
-    left = _numbered(pd.DataFrame(features, copy=False))
+    left = _numbered(expanded(pd.DataFrame(features, copy=False)))
     right = _numbered(pd.DataFrame(labels))
     if not isinstance(labels, pd.DataFrame):
         right.columns = ["label"] if right.shape[1] == 1 else [f"label {at}" for at in right]
@@ -102,14 +102,14 @@ def _join(features: Any, labels: Any, reading: Reading) -> Frame:
     return frame if is_named else replace(frame, n_inputs=math.prod(shape[1:]))
 
 
-def _pool(matrix: Any, width: int) -> Pool:
-    """Past `width`, only the columns that hold a value count."""
+def _pool(matrix: Any, width: int | None) -> Pool:
+    """Of a matrix whose columns are mostly empty, only those that hold a value count."""
     rows = sparse.csr_array(matrix.reshape(matrix.shape[0], -1), copy=True)
     rows.sum_duplicates()
-    if rows.shape[1] <= width:
+    used, places = np.unique(rows.indices, return_inverse=True)
+    if rows.shape[1] <= (width or (WIDE if len(used) <= WIDE else 16 * len(used))):
         pool = Pool(rows, (), rows.shape[1])
     else:
-        used, places = np.unique(rows.indices, return_inverse=True)
         compact = sparse.csr_array((rows.data, places, rows.indptr), (rows.shape[0], len(used)))
         pool = Pool.bounded(compact, list(map(str, used)), width)
     if pool.buckets or pool.is_wide:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..core.contexts.sparse import MAX_WIDTH
 from ..core.errors import InputError, warn
 from .columns.cells import Categories, as_text
 from .columns.fitting import ColumnReport
@@ -69,24 +68,6 @@ def check_features(
         warn(
             f"Column {report.name!r} of {frame.source} {doubt} leave it out with "
             f"--drop {report.name!r} (drop= in Python)."
-        )
-    warn_of_sharing(frame.source, sound.values())
-
-
-def warn_of_sharing(source: str, columns: Iterable[ColumnReport]) -> None:
-    """Values that are hashed to one feature cannot be told apart."""
-    for name, kind, features, _, count in columns:
-        if count is None or not (
-            kind == "hashed" or (kind in ("tags", "sparse") and count > features)
-        ):
-            continue
-        what, setting = f"values of column {name!r}", "max_categories"
-        if kind == "sparse":
-            what, setting = "sparse features", "hash_width"
-        warn(
-            f"The {count:,} {what} of {source} share {features:,} hashed features, so some cannot "
-            f"be told apart. Keep them apart with --{setting.replace('_', '-')} "
-            f"{min(count, MAX_WIDTH)} ({setting}= in Python)."
         )
 
 

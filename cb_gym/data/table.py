@@ -12,7 +12,7 @@ from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError, unknown_setting, warn
 from ..core.settings import flag
 from .columns.cells import as_text
-from .columns.fitting import MAX_CATEGORIES, POOLED, ColumnReport, Encoding, encode, narrow
+from .columns.fitting import POOLED, ColumnReport, Encoding, encode, narrow
 from .encoder import Encoder
 from .frame import Column, Frame
 from .images import as_pixels, image_shape
@@ -113,7 +113,7 @@ class Roles:
     bins: int | Sequence[float] | None = None
     label_separator: str | None = None
     categorical: Columns = None
-    max_categories: int = MAX_CATEGORIES
+    max_categories: int | None = None
     scale: bool = True
     image: bool | Sequence[int] | None = None
     text: Columns = None

@@ -1,247 +1,93 @@
-"""Columns that nobody declared: what a record's fields mean, and where each goes in a context."""
+"""Columns that nobody declared: the problem that a decider's records describe, and when to look.
 
-import functools
-import math
-import zlib
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+The encoder is fitted on the stored records as on a table, and a fresh agent learns them again.
+"""
+
+import json
+from collections import Counter
+from typing import Any
 
 import numpy as np
 
-from ..core.contexts.candidates import CODES
+from ..core.contexts.candidates import MOST_VALUES
 from ..core.contexts.sparse import SparseRows
-from ..core.errors import warn
-from ..data.columns.cells import flattened
-from ..data.columns.text import terms
+from ..core.spec import Spec
+from ..data.columns.fitting import described
+from ..data.limits import MAX_COLUMNS
+from ..data.logs.decider_file import best_of, unpacked
+from ..data.records import fit_candidates, fit_records
 
-MOST_NUMBERS = 2048
-SPARSE_WIDTH, DENSE_WIDTH = 2**20, 96
-FARTHEST = 5.0  # In spreads.
+RELEARNED = 2**17  # The latest rewards, which a fresh agent learns again.
 
-_LONGEST_NAME = 40  # A longer phrase is only its words.
-_MOST_CODES = 16  # More whole numbers in one record are counts or pixels.
-_LARGEST_DENSE_CODE = 15
-_SAMPLE = 128
-_DENSE_NUMBERS = 32
-_LARGEST = 1e100
-_SIGNS_OF_A_NUMBER = frozenset("0123456789+-.")
+_FITTED = 2**15  # The latest records, on which an encoder is fitted.
+_LOOKS_A_DOUBLING = 8
+_TIMES_TO_MATTER = 4
+_MOST_COUNTED = 2**16
 
 
-class Fields(NamedTuple):
-    """A record, apart from what has been learned. Categories and words are hashed codes."""
+class Novelty:
+    """Counts the fields and values that have no feature yet."""
 
-    numbers: dict[str, float]
-    categories: dict[str, int]
-    words: list[int]
+    def __init__(self) -> None:
+        self._counts: Counter[Any] = Counter()
+        self._matters = False
 
+    def add(self, spec: Spec, record: dict[str, Any], played: list[Any]) -> None:
+        if self._matters:
+            return
+        if len(self._counts) > _MOST_COUNTED:
+            self._counts.clear()
+        for each in _unseen(spec, record, played):
+            self._counts[each] += 1
+            self._matters |= self._counts[each] >= _TIMES_TO_MATTER
 
-def fields_of(record: dict[str, Any]) -> Fields:
-    """A whole number may be an amount or a code, and so is both; so is text that spells one."""
-    fields = numbers, categories, words = Fields({}, {}, [])
-    nested = dict in map(type, record.values())
-    for name, value in flattened(record) if nested else record.items():
-        kind = type(value)
-        if kind is float and not value.is_integer():
-            numbers[name] = value
-        elif kind is list:
-            if all(type(each) in (int, float) for each in value):
-                numbers.update((f"{name}[{at}]", _bounded(x)) for at, x in enumerate(value))
-            else:
-                words += dict.fromkeys(_code(name, str(each)) for each in value)
-        else:
-            is_long = kind is str and len(value) > _LONGEST_NAME
-            number, code, own = (_read if is_long else _read_again)(name, value)
-            if number is not None:
-                numbers[name] = number
-            if code:
-                categories[name] = code
-            words += own
-    if len(categories) > _MOST_CODES and len(both := numbers.keys() & categories) > _MOST_CODES:
-        for name in both:
-            del categories[name]
-    return fields
-
-
-def _read(name: str, value: Any) -> tuple[float | None, int, tuple[int, ...]]:
-    if type(value) in (int, float):
-        return _bounded(value), _code(name, str(int(value))), ()
-    text = str(value).strip()
-    if text[:1] in _SIGNS_OF_A_NUMBER:
-        try:
-            if math.isfinite(number := float(text)):
-                return _bounded(number), _code(name, text) * number.is_integer(), ()
-        except ValueError:
-            pass
-    found = [] if text.isascii() and " " not in text else terms(text)
-    if len(found) < 2:
-        return None, _code(name, text), ()
-    words = dict.fromkeys(_code(f"{name} has", word) for word in found[: len(found) // 2 + 1])
-    return None, _code(name, text) * (len(text) <= _LONGEST_NAME), tuple(words)
-
-
-_read_again = functools.lru_cache(2**14, typed=True)(_read)
-
-
-def _code(name: str, text: str) -> int:
-    return 1 + zlib.crc32(f"{name}={text.casefold()}".encode(errors="replace")) % (CODES - 1)
-
-
-def _bounded(number: float) -> float:
-    return float(min(max(number, -_LARGEST), _LARGEST))
-
-
-@dataclass(slots=True)
-class Scale:
-    """A number's centre and spread, from evenly spaced values of its whole history."""
-
-    place: int
-    centre: float
-    spread: float = 0.0
-    count: int = 0
-    stride: int = 1
-    sample: list[float] = field(default_factory=list)
-
-    def add(self, value: float) -> bool:
-        """True if the scale changed."""
-        self.count += 1
-        if not self.spread and value != self.centre:
-            self.spread = abs(_bounded(value) - self.centre)
+    def calls_for_refit(self, rewards: int) -> bool:
+        """Each time that few rewards double; and a little after anything new keeps coming."""
+        if rewards.bit_count() == 1 and 4 <= rewards <= _FITTED:
             return True
-        if self.count % self.stride:
-            return False
-        self.sample.append(_bounded(value))
-        if (size := len(self.sample)) < 4 or size & (size - 1):
-            return False
-        # The extremes give way to their neighbours, so that a freak does no lasting harm.
-        ordered, cut = np.sort(self.sample), 1 + size // 64
-        tamed = ordered.clip(ordered[cut], ordered[-1 - cut])
-        if size == _SAMPLE:
-            self.sample, self.stride = self.sample[1::2], 2 * self.stride
-        if tamed[0] == tamed[-1] or not (spread := float(tamed.std())):
-            return False
-        centre = float(tamed.mean())
-        if abs(centre - self.centre) < spread / 2 and 0.7 < self.spread / spread < 1.4:
-            return False
-        self.centre, self.spread = centre, spread
-        return True
+        gap = max(8, 2 ** min(rewards, RELEARNED).bit_length() // (2 * _LOOKS_A_DOUBLING))
+        return self._matters and rewards % gap == 0
 
 
-class Room(NamedTuple):
-    """How many values of each kind a row of candidates holds, for the context or for an arm.
-
-    The first columns to arrive are features of their own, so a model can weigh each.
-    """
-
-    numbers: int
-    more_numbers: int
-    categories: int
-    more_categories: int
-    words: int
-
-    def features(self) -> dict[str, Any]:
-        """As `Spec.offering` takes them."""
-        return {
-            **{f"number {at}": "number" for at in range(self.numbers)},
-            "more numbers": ("number", self.more_numbers),
-            **{f"category {at}": "category" for at in range(self.categories)},
-            "more categories": ("category", self.more_categories),
-            "words": ("category", self.words),
-        }
+def _unseen(spec: Spec, record: dict[str, Any], played: list[Any]) -> set[Any]:
+    if (layout := spec.candidates) is None:
+        return {*spec.encoder.unseen(record)}  # type: ignore[union-attr]
+    found = set()
+    sides = [(False, record), *((True, arm) for arm in played if type(arm) is dict)]
+    for of_arm, fields in sides:
+        encoder, kinds = layout.encoders[of_arm], (layout.context, layout.arms)[of_arm]  # type: ignore[index]
+        # Among candidates every category has a feature, so only a field or its length can be new.
+        found |= {x for x in encoder.unseen(fields) if f"{x[0]}=" not in kinds and x[0] != "id"}
+        values = encoder.by_column(fields).items()
+        found |= {name for name, each in values if kinds[name][1] < min(len(each), MOST_VALUES)}
+    return found
 
 
-class Columns:
-    """The columns met so far. They are learned with the rewards, so all processes agree on them.
-
-    A column that is not yet known has no weight either, and is left out.
-    """
-
-    def __init__(self, room: Room, scales: dict[str, Scale], places: dict[str, int]) -> None:
-        self.room, self._scales, self._places = room, scales, places
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Columns":
-        scales = {name: Scale(*each) for name, each in stored["numbers"].items()}
-        return cls(Room(*stored["room"]), scales, dict(stored["categories"]))
-
-    def to_dict(self) -> dict[str, Any]:
-        numbers = {
-            name: [each.place, each.centre, each.spread, each.count, each.stride, each.sample]
-            for name, each in self._scales.items()
-        }
-        return {"room": self.room, "numbers": numbers, "categories": self._places}
-
-    def learn(self, fields: Fields) -> bool:
-        """True if a record may now give other features than before."""
-        scales, places, changed = self._scales, self._places, False
-        for name, value in fields.numbers.items():
-            if name not in scales:
-                if len(scales) == MOST_NUMBERS:
-                    continue
-                scales[name], changed = Scale(len(scales), _bounded(value)), True
-            changed |= scales[name].add(value)
-        if len(places) < self.room.categories and not fields.categories.keys() <= places.keys():
-            new = [name for name in fields.categories if name not in places]
-            for name in new[: self.room.categories - len(places)]:
-                places[name], changed = len(places), True
-        return changed
-
-    def warn_if_full(self, fields: Fields) -> None:
-        if len(self._scales) == MOST_NUMBERS and not fields.numbers.keys() <= self._scales.keys():
-            warn(
-                f"The decider knows {MOST_NUMBERS:,} columns of numbers, and ignores any more. "
-                "Create it with an encoder=, or leave out fields whose names keep changing."
-            )
-
-    def fill(self, fields: Fields, row: np.ndarray) -> None:
-        """Write into zeros, as `room.features()` lays them out."""
-        room, cells = self.room, cast(Any, row.data)  # Quicker than NumPy, cell by cell.
-        first = room.numbers + room.more_numbers
-        for place, value in self._standardised(fields):
-            if place < first:
-                cells[place] = value
-            else:
-                cells[room.numbers + place % room.more_numbers] += value
-        at = first + room.categories
-        words, is_full = at + room.more_categories, len(self._places) == room.categories
-        for name, code in fields.categories.items():
-            if (own := self._places.get(name)) is not None:
-                cells[first + own] = code
-            elif is_full and at < words + room.words - min(len(fields.words), room.words // 2):
-                cells[at], at = code, at + 1
-        if fields.words:
-            listed = fields.words[: words + room.words - (at := max(at, words))]
-            row[at : at + len(listed)] = listed
-
-    def sparse(self, fields: Fields) -> SparseRows:
-        """One row of `SPARSE_WIDTH` features."""
-        entries, size = dict(self._standardised(fields)), SPARSE_WIDTH - MOST_NUMBERS
-        for code in fields.words:
-            entries[MOST_NUMBERS + code % size] = len(fields.words) ** -0.5
-        for code in fields.categories.values():
-            entries[MOST_NUMBERS + code % size] = 1.0
-        places = sorted(place for place, value in entries.items() if value)
-        values = np.array([entries[place] for place in places], np.float32)
-        starts = np.array([0, len(places)], np.int64)
-        return SparseRows(starts, np.array(places, np.int32), values, SPARSE_WIDTH)
-
-    def dense(self, fields: Fields) -> np.ndarray:
-        """`DENSE_WIDTH` features. Here room is short, so only small numbers are categories."""
-        row, size = [0.0] * DENSE_WIDTH, DENSE_WIDTH - _DENSE_NUMBERS
-        for place, value in self._standardised(fields):
-            row[place if place < _DENSE_NUMBERS else _DENSE_NUMBERS + place % size] += value
-        for code in fields.words:
-            row[_DENSE_NUMBERS + code % size] += len(fields.words) ** -0.5
-        for name, code in fields.categories.items():
-            row[_DENSE_NUMBERS + code % size] += (
-                abs(fields.numbers.get(name, 0)) <= _LARGEST_DENSE_CODE
-            )
-        return np.array(row, np.float32).clip(-FARTHEST, FARTHEST)
-
-    def _standardised(self, fields: Fields) -> list[tuple[int, float]]:
-        """A number that has never varied is 1, since its presence may matter."""
-        pairs = []
-        for name, value in fields.numbers.items():
-            if scale := self._scales.get(name):
-                z = (value - scale.centre) / scale.spread if scale.spread else 1.0
-                pairs.append((scale.place, z if abs(z) < FARTHEST else math.copysign(FARTHEST, z)))
-        return pairs
+def problem_of(
+    history: list[Any], usual: list[Any] | None, n_arms: int, among_candidates: bool, **terms: Any
+) -> Spec:
+    """`history` holds rewards with their stored decisions, and `terms` are a `Spec`'s."""
+    rewards, _, _, records, offers, actions, *_ = [*zip(*history[-_FITTED:], strict=True)] or [
+        ()
+    ] * 6
+    records = [*map(json.loads, records)]
+    if among_candidates:
+        offered = [arm for each in dict.fromkeys(offers) if each for arm in json.loads(each)]
+        layout = fit_candidates(records, [*offered[-_FITTED:], *(usual or ())])
+        shape, bounds = (n_arms, layout.width), layout.bounds()
+        return Spec(n_arms, shape, masked=True, bounds=bounds, candidates=layout, **terms)
+    arms = np.array([np.ravel(unpacked(each))[0] for each in actions])
+    if ends := terms["action_range"]:
+        arms = np.digitize(arms, np.linspace(*ends, 5)[1:-1])
+    outcomes = np.array([best_of(unpacked(each)) or 0 for each in rewards], float)
+    encoder = fit_records(records, (arms, outcomes))
+    contexts = encoder.transform(records or [{}])
+    return Spec(
+        n_arms,
+        (encoder.width,),
+        encoder=encoder,
+        scaling=None if encoder.sparse else encoder.scaling,
+        feature_names=encoder.feature_names if encoder.width <= MAX_COLUMNS else None,
+        **described(SparseRows.of(contexts) if encoder.sparse else contexts, n_arms),
+        **terms,
+    )

@@ -7,11 +7,10 @@ import os
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..compiled.agent import CompiledAgent
 from ..compiled.base_agent import BaseAgent
 from ..compiled.checked_agent import CheckedAgent
 from ..compiled.saving import load_agent, read_agent, write_agent
-from ..core.actions.interval import checked_action_range
+from ..core.actions.interval import USUAL_BINS, checked_action_range
 from ..core.actions.slates import Slate
 from ..core.agent import Decision
 from ..core.contexts.candidates import names_of
@@ -22,12 +21,11 @@ from ..core.settings import flag, number, positive
 from ..core.spec import Spec
 from ..data.encoder import Encoder
 from ..data.logs.decider_file import Settings, Snapshot
-from .columns import DENSE_WIDTH, FARTHEST, SPARSE_WIDTH
-from .learner import Learner
+from .columns import problem_of
+from .learner import Learner, room_for
 from .records import stored_arms
-from .rounds import ARM_ROOM, CONTEXT_ROOM, LARGEST
+from .rounds import LARGEST, has_features
 
-_ROOM_THAT_CANNOT_GROW = 32
 _USUAL_FLOOR = 0.05
 _ANY = -math.inf, math.inf
 
@@ -97,7 +95,7 @@ def prepare(
     settings = Settings(
         agent=agent_label(agent),
         arms=arms,
-        names=_names(agent.spec, arms),
+        names=None if learns_columns and agent.plays_candidates else _names(agent.spec, arms),
         learns_columns=learns_columns,
         played=getattr(agent, "rounds_played", 0),
         reward_range=[end if math.isfinite(end) else None for end in bounds],
@@ -111,8 +109,8 @@ def prepare(
         cascade=cascade,
         action_range=spec.action_range and list(spec.action_range),
     )
-    snapshot = Snapshot(0, "{}", _saved(agent, trusted))
-    Learner(snapshot, settings, "the new file", trusted).rounds.check_usual_arms()
+    snapshot = Snapshot(0, '{"encoded": 1}', _saved(agent, trusted))
+    Learner.of(snapshot, settings, "the new file", trusted).rounds.check_usual_arms()
     if not isinstance(agent, CheckedAgent):
         warn(f"{agent.name} cannot go on learning, so the decider will only serve it and log.")
     return settings, snapshot
@@ -140,7 +138,7 @@ def check_unchanged(name: str, learner: Learner, given: dict[str, Any], trusted:
         x if x is not None else end for x, end in zip(own["reward_range"], _ANY, strict=True)
     ]
     own |= {"slate": spec.slate, "agent": _identity(learner.agent, own["played"])}
-    own["encoder"] = _columns(spec.encoder)
+    own["encoder"] = None if own["learns_columns"] else _columns(spec.encoder)
     readers: dict[str, Any] = {
         "agent": lambda x: _identity(x, getattr(x, "rounds_played", 0)),
         "arms": lambda x: stored_arms(x)[1],
@@ -204,24 +202,18 @@ def _fresh_spec(agent: Any, arms: Any, encoder: Encoder | None, terms: dict[str,
     if not isinstance(encoder, Encoder | None):
         raise InputError(f"encoder must be a cb_gym.Encoder, not {encoder!r:.80}.")
     is_number, count = terms["action_range"] is not None, len(arms or ())
-    if encoder is None and agent.plays_candidates and not is_number:
-        least = 2 if isinstance(agent, CompiledAgent) else _ROOM_THAT_CANNOT_GROW
-        slate = (
-            terms["slate"] if isinstance(terms["slate"], Slate | None) else Slate(terms["slate"])
-        )
-        room = max(count, least, slate.size if slate else 0)
-        return Spec.offering(room, CONTEXT_ROOM.features(), ARM_ROOM.features(), **terms)
-    if not is_number:
-        if count < 2 or any(isinstance(arm, dict) for arm in arms):
+    slate = terms["slate"] if isinstance(terms["slate"], Slate | None) else Slate(terms["slate"])
+    is_fixed = count >= max(2, slate.size if slate else 0) and not has_features(arms)
+    if not (is_number or is_fixed):
+        if encoder is not None or not agent.plays_candidates:
             reason = "With an encoder, the agent" if encoder else agent.name
             raise InputError(f"{reason} has fixed arms: give two or more names, as arms=[...].")
-        terms["n_arms"] = count
-    if encoder is not None:
-        terms["feature_names"] = None if encoder.sparse else encoder.feature_names
-        return Spec(context_shape=(encoder.width,), encoder=encoder, sparse=encoder.sparse, **terms)
-    if agent.reads_sparse and not is_number:
-        return Spec(context_shape=(SPARSE_WIDTH,), sparse=True, **terms)
-    return Spec(context_shape=(DENSE_WIDTH,), bounds=(-FARTHEST, FARTHEST), **terms)
+        return problem_of([], arms, room_for(agent, count, slate), True, **terms)
+    if encoder is None:
+        return problem_of([], arms, USUAL_BINS if is_number else count, False, **terms)
+    terms["feature_names"] = None if encoder.sparse else encoder.feature_names
+    shape, sparse = (encoder.width,), encoder.sparse
+    return Spec(None if is_number else count, shape, encoder=encoder, sparse=sparse, **terms)  # type: ignore[arg-type]
 
 
 def _needs_bound(agent: Any) -> bool:

@@ -353,6 +353,8 @@ class Decider:
 
     def _next_round(self, record: Any, arms: Any) -> tuple[Learner, Round, int]:
         learner = self._replica.caught_up()
+        if learner.needs_candidates(arms):
+            learner = self._replica.take_candidates(learner)
         round_ = learner.read(record, arms)
         if learner.lacks_room(round_):
             self._replica.add_room(learner, len(round_.names))

@@ -1,8 +1,10 @@
 """One process's copy of the agent. The same snapshot and events give every process the same one."""
 
+import copy
 import io
 import json
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +15,19 @@ from ..compiled.rankings import count_values
 from ..compiled.saving import read_agent, write_agent
 from ..core.agent import Decision
 from ..core.contexts.sparse import SparseRows
-from ..core.errors import InputError
+from ..core.errors import CBGymWarning, InputError
 from ..core.round_checks import checked_arm, checked_probability
 from ..core.seeds import checked_seed
 from ..data.logs.decider_file import Settings, Snapshot, unpacked
 from ..data.logs.feedback import Feedback
-from .rounds import LearnedRounds, Round, Rounds
+from .columns import Novelty, problem_of
+from .rounds import Round, Rounds, has_features
 
 _MOST_RECENT = 64
 _FREAK, _REWARDS_TO_TELL = 10**6, 20
 _COUNTS = "rewards", "unseen"
+_TERMS = "loss_range", "range_declared", "slate", "action_range"
+_ROOM_THAT_CANNOT_GROW = 32
 # The marginals of a slate's slots are found by enumeration, and a decision must not wait for more.
 _MOST_ENUMERATED = 2**12
 
@@ -43,16 +48,13 @@ class Learner:
         events: how many it has taken in.
         rewards: how many of those it learned from.
         unseen: how many slots of their slates it did not.
+        is_outdated: whether its agent learned on hashed columns, as in a file of version 1.
     """
 
-    def __init__(self, snapshot: Snapshot, settings: Settings, name: str, trusted: bool) -> None:
-        self.settings, self._trusted, self.events = settings, trusted, snapshot.events
-        self.agent = agent = read_agent(io.BytesIO(snapshot.agent), f"in {name}", None, trusted)
-        state = json.loads(snapshot.state)
-        self.rewards, self.unseen = (int(state.get(each, 0)) for each in _COUNTS)
-        self.rounds = Rounds(agent.spec, settings)
-        if settings.learns_columns:
-            self.rounds = LearnedRounds(agent.spec, settings, state.get("columns", {}))
+    def __init__(self, agent: Any, settings: Settings, trusted: bool) -> None:
+        self.agent, self.settings, self._trusted = agent, settings, trusted
+        self.events = self.rewards = self.unseen = 0
+        self.rounds, self.novelty, self.is_outdated = Rounds(agent.spec, settings), Novelty(), False
         self._seed = checked_seed(settings.seed)
         self._recent: dict[int, Round] = {}  # By token, since a restored file repeats numbers.
         self._is_compiled, self._learns = (
@@ -72,6 +74,38 @@ class Learner:
             # Its kernels load now, and not while it holds the file.
             spec, blank = agent.spec, SparseRows.empty(1, agent.spec.context_size)
             agent._probabilities(blank if spec.sparse else np.zeros(spec.context_shape, "f4"), None)
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, settings: Settings, name: str, trusted: bool) -> "Learner":
+        agent = read_agent(io.BytesIO(snapshot.agent), f"in {name}", None, trusted)
+        learner, state = cls(agent, settings, trusted), json.loads(snapshot.state)
+        learner.events = snapshot.events
+        learner.rewards, learner.unseen = (int(state.get(each, 0)) for each in _COUNTS)
+        learner.is_outdated = settings.learns_columns and "encoded" not in state
+        return learner
+
+    def refitted(self, history: list[Any], among_candidates: bool) -> "Learner":
+        """A fresh one that has learned these rewards and decisions, on the columns they show."""
+        agent, spec, settings = copy.deepcopy(self.agent), self.agent.spec, self.settings
+        terms = {name: getattr(spec, name) for name in _TERMS}
+        count = len(settings.names or settings.arms or ()) or spec.n_arms
+        if among_candidates:
+            longest = max((len(json.loads(each[4])) for each in history if each[4]), default=0)
+            count = room_for(agent, max(longest, spec.n_arms), spec.slate)
+        problem = problem_of(history, settings.arms, count, among_candidates, **terms)
+        with warnings.catch_warnings(action="ignore", category=CBGymWarning):
+            agent.reset(problem, seed=agent.run_seed)
+        fresh = Learner(agent, settings, self._trusted)
+        for reward, *stored in history:
+            fresh.learn(unpacked(reward), stored)
+        fresh.events, fresh.rewards, fresh.novelty = self.events, self.rewards, Novelty()
+        return fresh
+
+    def needs_candidates(self, arms: list[Any] | None) -> bool:
+        """Whether these arms end its play as an agent of the usual ones."""
+        settings, is_fixed = self.settings, self.agent.spec.candidates is None
+        may_change = settings.learns_columns and not (settings.names or settings.action_range)
+        return may_change and is_fixed and arms not in (None, settings.arms)
 
     def read(self, record: Any, arms: list[Any] | None) -> Round:
         """A new round, checked."""
@@ -125,7 +159,10 @@ class Learner:
         if (round_ := self._recent.pop(token, None)) is None:
             round_ = self.rounds.read(json.loads(record), arms and json.loads(arms))
         agent, settings, action = self.agent, self.settings, unpacked(action)
-        self.rounds.learn(round_, action if type(action) is list else [action])
+        if settings.learns_columns:
+            arms = round_.arms or settings.arms
+            played = [arms[at] for at in np.ravel(action)] if has_features(arms) else []
+            self.novelty.add(agent.spec, round_.record, played)
         self.rounds.encode(round_)
         self._set_clock(number)
         memo = None if note is None else np.frombuffer(note, "<f8")
@@ -173,8 +210,7 @@ class Learner:
 
     def snapshot(self) -> Snapshot:
         write_agent(self.agent, file := io.BytesIO(), self._trusted)
-        state = {name: getattr(self, name) for name in _COUNTS}
-        state["columns"] = self.rounds.to_dict()
+        state = {name: getattr(self, name) for name in _COUNTS} | {"encoded": 1}
         return Snapshot(self.events, json.dumps(state), file.getvalue())
 
     def _marginals(self, round_: Round) -> np.ndarray | None:
@@ -194,3 +230,9 @@ class Learner:
             agent._reduction.skip_to(settings.played + number)
         else:
             agent.rounds_played = settings.played + number - 1
+
+
+def room_for(agent: Any, count: int, slate: Any) -> int:
+    """For how many candidates a round. Only a compiled agent can make more room later."""
+    least = 2 if isinstance(agent, CompiledAgent) else _ROOM_THAT_CANNOT_GROW
+    return max(count, least, slate.size if slate else 0)

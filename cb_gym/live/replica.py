@@ -1,12 +1,16 @@
 """Keeps one process's learner in step with the file: transactions, catching up and snapshots."""
 
+import contextlib
+import json
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..core.errors import CBGymError, RunError, warn
 from ..data.logs.decider_file import DeciderFile, Snapshot, packed, unpacked
+from .columns import RELEARNED
 from .learner import Learner
+from .rounds import has_features
 
 T = TypeVar("T")
 
@@ -21,6 +25,12 @@ _MARK = f"SELECT e.time, e.reward, d.token FROM {_JOINED} WHERE e.number = ?"
 _EVENTS_SINCE = f"""
     SELECT e.number, e.room, e.reward, {STORED} FROM {_JOINED}
     WHERE e.number > ? ORDER BY e.number LIMIT {AT_ONCE}"""
+_HISTORY = f"""
+    SELECT e.reward, {STORED} FROM {_JOINED} WHERE e.number <= ? AND e.decision NOT NULL
+    ORDER BY e.number DESC LIMIT {RELEARNED}"""
+_REWARDS = "SELECT count(*) FROM events WHERE number <= ? AND decision NOT NULL"
+_OFFERS = "SELECT DISTINCT arms FROM decisions WHERE arms NOT NULL LIMIT 2"
+_KEEP_SNAPSHOT = "UPDATE snapshot SET events = ?, state = ?, agent = ? WHERE events < ?"
 _ADD_EVENT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
 
 
@@ -32,6 +42,7 @@ class Replica:
         self.learner: Learner | None = None
         self._is_ahead = False  # Of the file, by what is not yet committed.
         self._patience = self._snapshot_due = 0
+        self._wants_refit = self._is_unsaved = False
         self._mark: list[Any] = []  # Of its last event, which a restored file may lack.
 
     def write(self, step: Callable[..., T], *arguments: Any) -> T:
@@ -46,13 +57,16 @@ class Replica:
                 break
             except BaseException as error:
                 if self._is_ahead:
-                    self.learner, self._is_ahead = None, False
+                    self.learner, self._is_ahead, self._wants_refit = None, False, False
                 file.roll_back()
                 if type(error) is not _FarBehind:
                     raise
             self._patience -= 1
             self.catch_up()
-        if self.learner is not None and self.learner.events >= self._snapshot_due:
+        if self._wants_refit and self.learner is not None:
+            self._wants_refit, old = False, self.learner
+            self._offer(self._refitted(old, old.agent.spec.candidates is not None))
+        if self.learner and self.learner.events >= self._snapshot_due and not self._is_unsaved:
             self._keep_snapshot(self.learner)
         return result
 
@@ -63,6 +77,12 @@ class Replica:
             query = f"SELECT {STORED} FROM decisions d WHERE number = ?"
             learner.learn(reward, self._file.execute(query, (number,))[0])
         self._add_event(learner, -number if again else number, packed(reward), timed_out, None)
+        if learner.settings.learns_columns:
+            self._wants_refit |= learner.novelty.calls_for_refit(learner.rewards)
+
+    def take_candidates(self, learner: Learner) -> Learner:
+        """Go on as an agent of candidates."""
+        return self._adopt(self._refitted(learner, True))
 
     def add_room(self, learner: Learner, room: int) -> None:
         self._is_ahead = True
@@ -74,11 +94,11 @@ class Replica:
         if self._is_ahead and self.learner is not None:
             return self.learner
         learner, latest = self._own_learner(), self._file.execute(_LATEST_EVENT)[0][0]
-        if learner is not None and learner.events == latest:
-            return learner
-        if self._patience and (learner is None or latest - learner.events > AT_ONCE):
-            raise _FarBehind
-        return self.catch_up()
+        if learner is None or learner.events != latest:
+            if self._patience and (learner is None or latest - learner.events > AT_ONCE):
+                raise _FarBehind
+            learner = self.catch_up()
+        return self._adopt(learner) if self._is_unsaved else learner
 
     def catch_up(self) -> Learner:
         file, learner = self._file, self._own_learner()
@@ -87,21 +107,69 @@ class Replica:
             latest - learner.events > _EVENTS_A_SNAPSHOT
             and self._latest_snapshot() - learner.events > _EVENTS_A_SNAPSHOT
         ):
-            self._latest_snapshot()
-            with file.intact(", in its snapshot"):
-                snapshot = Snapshot(*file.execute("SELECT events, state, agent FROM snapshot")[0])
-                learner = Learner(snapshot, file.settings, file.name, self._trusted)
+            learner = self._from_snapshot(latest)
         self.learner = None  # An interrupt may leave it halfway through an event.
+        while not self._advance(learner, latest):
+            learner = self._from_snapshot(latest, after=learner.events)
+        self.learner, self._mark = learner, file.execute(_MARK, (learner.events,))
+        return learner
+
+    def _from_snapshot(self, latest: int, after: int = -1) -> Learner:
+        file = self._file
+        self._latest_snapshot()
+        with file.intact(", in its snapshot"):
+            snapshot = Snapshot(*file.execute("SELECT events, state, agent FROM snapshot")[0])
+            if snapshot.events <= after:
+                raise ValueError("it is older than a refit")
+            learner = Learner.of(snapshot, file.settings, file.name, self._trusted)
+        self._is_unsaved = learner.is_outdated
+        if not learner.is_outdated:
+            return learner
+        learner.events, learner.rewards = latest, file.execute(_REWARDS, (latest,))[0][0]
+        usual, offers = file.settings.arms, [json.loads(x) for (x,) in file.execute(_OFFERS)]
+        varies = len(usual or ()) < 2 or has_features(usual) or offers not in ([], [usual])
+        return self._refitted(learner, varies and learner.agent.spec.candidates is not None)
+
+    def _advance(self, learner: Learner, latest: int) -> bool:
+        """Take in the events up to `latest`. False at a refit, whose result is in the snapshot."""
+        file = self._file
         while learner.events < latest:
             for number, room, reward, *stored in file.execute(_EVENTS_SINCE, (learner.events,)):
                 with file.intact(f", at event {learner.events + 1:,}"):
                     if number != learner.events + 1:
                         raise ValueError("it is missing")
+                    if room == 0:
+                        return False
                     if room is None:
                         learner.learn(unpacked(reward), stored)
                     else:
                         learner.widen(room)
-        self.learner, self._mark = learner, file.execute(_MARK, (learner.events,))
+        return True
+
+    def _refitted(self, learner: Learner, among_candidates: bool) -> Learner:
+        with self._file.intact(", in its history"):
+            history = self._file.execute(_HISTORY, (learner.events,))[::-1]
+            return learner.refitted(history, among_candidates)
+
+    def _offer(self, fresh: Learner) -> None:
+        """It was made while others went on. It is dropped if one of them has refitted since."""
+
+        def adopt() -> None:
+            if self._own_learner() and self._advance(
+                fresh, self._file.execute(_LATEST_EVENT)[0][0]
+            ):
+                self._adopt(fresh)
+
+        with contextlib.suppress(RunError):  # The caller's own work is stored by now.
+            self.write(adopt)
+
+    def _adopt(self, learner: Learner) -> Learner:
+        """Within a transaction: make it the learner of all processes."""
+        self.learner, self._is_ahead, self._is_unsaved = learner, True, False
+        learner.events += 1
+        self._add_event(learner, None, None, False, 0)
+        self._file.execute(_KEEP_SNAPSHOT, (*learner.snapshot(), learner.events))
+        self._latest_snapshot()
         return learner
 
     def _own_learner(self) -> Learner | None:
@@ -130,8 +198,7 @@ class Replica:
         try:
             self._latest_snapshot()
             if learner.events >= self._snapshot_due and self._own_learner():
-                replacing = "UPDATE snapshot SET events = ?, state = ?, agent = ? WHERE events < ?"
-                self._file.execute(replacing, (*learner.snapshot(), learner.events))
+                self._file.execute(_KEEP_SNAPSHOT, (*learner.snapshot(), learner.events))
                 self._latest_snapshot()
         except CBGymError as error:
             self._snapshot_due = learner.events + _EVENTS_A_SNAPSHOT

@@ -12,7 +12,6 @@ import contextlib
 import os
 import shutil
 import sqlite3
-import zlib
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from helpers import FIXTURES
 
 import cb_gym
 from cb_gym import Decider, InputError
-from cb_gym.live.columns import fields_of
 
 
 def copied(name, folder, version=1):
@@ -66,14 +64,6 @@ def test_the_line_that_made_a_file_of_version_1_opens_it_and_mends_its_model(tmp
     with Decider.create(path, "auto", ["basic", "pro"], floor=0.05, exist_ok=True) as decider:
         assert decider.probabilities({"age": 31})["pro"] > 0.8
     assert os.stat(path).st_mode & 0o777 == 0o600
-
-
-def test_the_codes_of_categories_and_words_never_change():
-    """A stored model's weights hang on them. They are 1 + CRC-32 mod (2²⁴ − 1)."""
-    fields = fields_of({"town": " Oslo", "query": "Warm boots", "age": 31})
-    texts = ["town=oslo", "query=warm boots", "age=31", "query has=warm", "query has=boots"]
-    codes = [1 + zlib.crc32(each.encode()) % (2**24 - 1) for each in texts]
-    assert [*fields.categories.values(), *fields.words] == codes
 
 
 @pytest.mark.parametrize("read", [Decider, cb_gym.read_log])

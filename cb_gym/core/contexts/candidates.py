@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, unknown, warn
+from ..errors import InputError, unknown
 from ..settings import one_of, whole_number
 
 CODES = 2**24  # Whole numbers below this are exact in float32.
-MOST_VALUES = 4096
+MOST_VALUES = 2**15
 
 _OFFERED, _LOW, _HIGH, _FIRST_FEATURE = range(4)
 _LARGEST = float(np.finfo(np.float32).max)
@@ -45,10 +45,14 @@ class Candidates:
 
     A row holds: 1 if it offers an arm, two columns for the arm's id, the context's features, and
     the arm's. A category is a code from 1 up, and 0 is none. Rows of padding are all 0.
+
+    Attributes:
+        encoders: those that give the context's features and an arm's, if records need any.
     """
 
     context: dict[str, Any] = field(default_factory=dict)
     arms: dict[str, Any] = field(default_factory=dict)
+    encoders: tuple[Any, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if "id" in self.arms:
@@ -125,6 +129,8 @@ class Candidates:
         self._fill(rows[: len(arms)], {} if context is None else dict(context), of_arm=False)
         for row, arm in zip(rows, arms, strict=False):
             record = dict(arm) if hasattr(arm, "keys") else {"id": arm}
+            if self.encoders and record.get("id") is not None:  # As in a log, 7 and "7" are one.
+                record["id"] = str(record["id"])
             row[_OFFERED] = 1
             row[_HIGH], row[_LOW] = divmod(_code("id", record.pop("id", None), CODES**2), CODES)
             self._fill(row, record, of_arm=True)
@@ -132,14 +138,17 @@ class Candidates:
 
     def _fill(self, rows: np.ndarray, record: dict[str, Any], of_arm: bool) -> None:
         known = self.arms if of_arm else self.context
+        if self.encoders:
+            record = self.encoders[of_arm].by_column(record)
         for name in record.keys() - known.keys():
             raise unknown("feature of an arm" if of_arm else "feature of the context", name, known)
         for each in (each for each in self.features if each.of_arm == of_arm):
             read = _numbers if each.is_number else _categories
             given: Any = record.get(each.name)
             size = each.stop - each.start
-            has_weights = each.weighted and isinstance(given, Mapping)
-            values = read(each.name, [*given] if has_weights else given, size)
+            has_weights = isinstance(given, Mapping) and bool(each.weighted or self.encoders)
+            listed = [*given][: size if self.encoders else None] if has_weights else given
+            values = read(each.name, listed, size)
             rows[..., each.start : each.start + len(values)] = values
             if each.weighted:
                 weights = [*given.values()][:size] if has_weights else np.sign(values)
@@ -159,7 +168,7 @@ class Candidates:
             if old is None or old.weighted > each.weighted or (each.is_number and size != room):
                 raise KeyError(each.name)
             if contexts[..., old.start + room : old.stop].any():
-                _warn_of_room(each.name, room)
+                _refuse_more_than(room, each.name)
             size = min(size, room)
             rows[..., each.start : each.start + size] = contexts[..., old.start : old.start + size]
             if each.weighted:
@@ -253,12 +262,12 @@ def _categories(name: str, value: Any, most: int) -> list[int]:
         value = words_of(value)
     values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if len(values) > most:
-        _warn_of_room(name, most)
+        _refuse_more_than(most, name)
     return [_code(name, each, CODES) for each in values[:most]]
 
 
-def _warn_of_room(name: str, most: int) -> None:
-    warn(f"{name} has room for {most} values, so the later ones are left out.")
+def _refuse_more_than(most: int, name: str) -> None:
+    raise InputError(f"{name} has more than the {most} values for which it was declared.")
 
 
 def _numbers(name: str, value: Any, count: int) -> np.ndarray:

@@ -6,7 +6,8 @@ One cell needs neither pandas nor Arrow, so those are imported where they are us
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ def is_gap(cell: Any) -> bool:
         return cell is None or (not isinstance(cell, NESTED) and bool(cell != cell))
     except TypeError:  # pandas' NA is neither true nor false.
         return True
+
+
+def is_blank(cell: Any) -> bool:
+    """A gap, or a list or a dict with nothing in it."""
+    return not len(cell) if isinstance(cell, NESTED) else is_gap(cell)
 
 
 def as_list(cell: Any) -> Any:
@@ -36,10 +42,49 @@ def flattened(record: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
     pending = list(record.items())[::-1]
     while pending:
         name, value = pending.pop()
-        if isinstance(value, dict):
+        if _holds_objects(value):
+            value = value if isinstance(value, dict) else _gathered(value)
             pending += [(f"{name}.{key}", each) for key, each in reversed(value.items())]
-        else:
+        elif not isinstance(value, dict):
             yield name, value
+
+
+def _holds_objects(cell: Any) -> bool:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return len(cell) > 0 and all(isinstance(each, dict) for each in cell)
+    return isinstance(cell, dict) and len(cell) > 0
+
+
+def _gathered(items: Iterable[dict[Any, Any]]) -> dict[str, Any]:
+    """Of a list such as a cart: the total of each number, and each field's values as tags."""
+    fields: dict[Any, list[Any]] = {}
+    for name, value in (pair for item in items for pair in flattened(item)):
+        fields.setdefault(name, []).extend(x for x in as_list(value) if not is_gap(x))
+    gathered = {}
+    for name, values in fields.items():
+        if numbers := [each for each in values if isinstance(each, Real)]:
+            gathered[f"{name} total"] = sum(numbers)
+        if names := [as_text(x) for x in values if not isinstance(x, float | np.floating)]:
+            gathered[name] = names
+    return gathered
+
+
+def expanded(frame: Any) -> Any:
+    """A DataFrame with a column for each field of its nested cells, as `flattened` names them."""
+    nested = [
+        at
+        for at, kind in enumerate(frame.dtypes.tolist())
+        if kind == np.object_ and any(map(_holds_objects, frame.iloc[:, at].tolist()))
+    ]
+    if not nested:
+        return frame
+    import pandas as pd
+
+    parts = [frame.iloc[:, [at]] for at in range(frame.shape[1])]
+    for at in nested:
+        own = ({} if is_blank(x) else {frame.columns[at]: x} for x in frame.iloc[:, at])
+        parts[at] = pd.DataFrame([dict(flattened(each)) for each in own], frame.index)
+    return pd.concat(parts, axis=1)
 
 
 def as_pandas(data: Any) -> Any:

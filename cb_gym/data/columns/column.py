@@ -47,6 +47,14 @@ class Column:
     def entries(self, cell: Any) -> Entries:
         raise NotImplementedError
 
+    def tokens(self, cell: Any) -> dict[str, float] | None:
+        """For a column of named values, those that a cell holds, seen before or not."""
+        return None
+
+    def unseen(self, cell: Any) -> Iterable[str]:
+        """What a cell holds that has no feature."""
+        return ()
+
     def fill(self, cells: Any, out: np.ndarray) -> None:
         """Write the features of a Series of cells into zeros."""
         for row, cell in zip(out, cells, strict=True):

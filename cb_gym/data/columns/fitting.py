@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from ..frame import Frame
 from ..limits import check_size
 from ..options import Reading
 from ..reading import read_frame
-from .cells import as_list, folded, tags
+from .cells import as_list, folded, is_blank, tags
 from .column import LARGEST, Column, placed
 from .dates import days_since_1970
 from .embedding import Embedded, Model, checked_model
@@ -27,13 +28,14 @@ from .numeric import FLAGS, Date, Flag, Number, Vector, standard_scale
 from .text import Text, is_free_text
 from .vocabularies import Category, Sparse, Tags
 
-MAX_CATEGORIES = 64
+MAX_CATEGORIES = 2**22
 POOLED = -1
 """Stands for the position of a frame's pool."""
 
 _QUANTILE_LEVELS = 33
 _SAMPLED_ROWS = 20_000
 _ROWS_TO_TELL_TEXT = 500
+_FEW_VALUES, _MOST_DENSE_VALUES = 64, 256
 
 
 class ColumnReport(NamedTuple):
@@ -49,7 +51,7 @@ class Encoding(NamedTuple):
 
     scale: bool = True
     categorical: Collection[int] = ()
-    max_categories: int = MAX_CATEGORIES
+    max_categories: int | None = None
     text: Collection[int] = ()
     embed: Model | None = None
 
@@ -60,7 +62,7 @@ class Encoding(NamedTuple):
         positions: Sequence[int],
         scale: bool = True,
         categorical: Any = None,
-        max_categories: int = MAX_CATEGORIES,
+        max_categories: int | None = None,
         text: Any = None,
         embed: Any = None,
     ) -> "Encoding":
@@ -79,7 +81,7 @@ class Encoding(NamedTuple):
                 f"No column of {frame.source} looks like free text, so there is nothing to embed. "
                 "Name one with --text (text= in Python)."
             )
-        most = whole_number("max_categories", max_categories)
+        most = None if max_categories is None else whole_number("max_categories", max_categories)
         return cls(flag("scale", scale), categories, most, texts, model)
 
 
@@ -101,7 +103,7 @@ def fit_data(
     data: Any,
     drop: Any = None,
     categorical: Any = None,
-    max_categories: int = MAX_CATEGORIES,
+    max_categories: int | None = None,
     scale: bool = True,
     text: Any = None,
     embed: Any = None,
@@ -139,7 +141,7 @@ def encode(
         checked_width(width)
         parts = [_as_rows(each, len(frame)) for each in fitted.values() if each.column]
         return SparseRows.of(parts[0] if len(parts) == 1 else hstack(parts)), columns, reports
-    advice = "Drop columns, lower --max-categories, or use a sample of its rows."
+    advice = "Drop columns, hash them with --max-categories, or use a sample of its rows."
     check_size(frame.source, len(frame), width, "features", advice)
     _joined(fitted.values())[1](matrix := aligned_zeros((len(frame), width), np.float32))
     return matrix, columns, reports
@@ -224,7 +226,7 @@ def _text(name: str, cells: pd.Series, embed: Model | None, scale: bool) -> _Fit
     return _Fitted("text", words, missing=gaps, rows=partial(words.rows, cells))
 
 
-def _fit(frame: Frame, at: int, scale: bool, categorical: bool, most: int) -> _Fitted:
+def _fit(frame: Frame, at: int, scale: bool, categorical: bool, most: int | None) -> _Fitted:
     name, missing = frame.names[at], frame.reading.own_marks
     if categorical:
         return _categories(frame, at, *frame.categories(at)[:2], most)
@@ -261,21 +263,31 @@ def _numbers(
     return _Fitted(kind, column, partial(column.write, values), gaps)
 
 
-def _categories(frame: Frame, at: int, codes: np.ndarray, names: Any, most: int) -> _Fitted:
+def _categories(frame: Frame, at: int, codes: np.ndarray, names: Any, most: int | None) -> _Fitted:
     name, reading, keys = frame.names[at], frame.reading_of(at), [folded(each) for each in names]
     for words in FLAGS:
         if keys and words.keys() >= set(keys) and len(set(keys)) == len(keys):
             values = np.array([*(words[each] for each in keys), np.nan], np.float32)[codes]
             fitted = _numbers("category", partial(Flag, name), values, scale=False)
             return fitted._replace(categories=len(keys))
-    gaps, hashed = int((codes < 0).sum()), len(keys) > most
+    gaps, hashed = int((codes < 0).sum()), most is not None and len(keys) > most
+    values = () if hashed else tuple(names)
+    if most is None and len(keys) > max(_FEW_VALUES, 0.9 * len(codes)):
+        # Ids. Nothing can be learned of one that no other row has.
+        values = tuple(compress(names, np.bincount(codes + 1, minlength=len(keys) + 1)[1:] > 1))
+    if len(values) > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} of {frame.source} has {len(values):,} values, and the limit is "
+            f"{MAX_CATEGORIES:,}. Drop it, or hash it with --max-categories (max_categories=)."
+        )
+    buckets = (most or 0) * hashed
     column = Category(
         name,
         has_gaps=gaps > 0,
         missing=reading.own_marks,
-        buckets=most * hashed,
-        wide=min(len(keys), most) >= WIDE,
-        values=() if hashed else tuple(names),
+        buckets=buckets,
+        wide=buckets >= WIDE or len(values) > (WIDE - 1 if most else _MOST_DENSE_VALUES),
+        values=values,
         keep_case=bool(reading.keep_case),
         numeric=frame.cells.iloc[:, at].dtype.kind in "iuf",
     )
@@ -283,11 +295,11 @@ def _categories(frame: Frame, at: int, codes: np.ndarray, names: Any, most: int)
     return _Fitted("hashed" if hashed else "category", column, write, gaps, len(keys), rows)
 
 
-def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int) -> _Fitted:
+def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int | None) -> _Fitted:
     """Lists of numbers are vectors; other lists are sets of tags."""
-    gaps = column.isna().to_numpy()
+    gaps = column.map(is_blank).to_numpy(bool)
     cells = [as_list(cell) for cell in column[~gaps]]
-    if len({len(cell) for cell in cells}) == 1 and all(map(_is_vector, cells)):
+    if _are_vectors(cells):
         vectors = np.full((len(column), len(cells[0])), np.nan)
         vectors[~gaps] = np.array(cells, float)
         names = [f"{name}[{index}]" for index in range(vectors.shape[1])]
@@ -301,12 +313,24 @@ def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int) -
     for cell in column:
         rows.add((tag, 1.0) for tag in tags(cell))
     pool = rows.pool(most)
-    words = Tags(name, buckets=pool.buckets, wide=pool.is_wide, values=pool.names)
+    is_wide = pool.is_wide or (most is None and pool.width > _MOST_DENSE_VALUES)
+    words = Tags(name, buckets=pool.buckets, wide=is_wide, values=pool.names)
     return _Fitted("tags", words, None, int(gaps.sum()), pool.seen, lambda: pool.rows)
 
 
-def _is_vector(cell: Any) -> bool:
-    return not isinstance(cell, dict | set | frozenset) and all(isinstance(x, Real) for x in cell)
+def _are_vectors(cells: list[Any]) -> bool:
+    """Numbers in fixed places, unlike ids: those never repeat in a row, and turn up anywhere."""
+    if len({len(cell) for cell in cells}) != 1 or not all(
+        not isinstance(cell, dict | set | frozenset) and all(isinstance(x, Real) for x in cell)
+        for cell in cells
+    ):
+        return False
+    rows = np.array(cells[:_SAMPLED_ROWS], float)
+    if rows.shape[1] < 2 or (rows % 1 != 0).any():
+        return True
+    repeats = (np.diff(np.sort(rows), axis=1) == 0).any(axis=1).mean()
+    by_chance = 1 - np.exp(-(rows.shape[1] - 1) * rows.shape[1] / 2 / len(np.unique(rows)))
+    return bool(repeats > min(by_chance / 2, 0.5) or np.isin(rows[:, 0], rows[:, 1:]).mean() < 0.5)
 
 
 def _pooled(frame: Frame, positions: Sequence[int], scale: bool) -> dict[int, _Fitted]:
@@ -316,7 +340,7 @@ def _pooled(frame: Frame, positions: Sequence[int], scale: bool) -> dict[int, _F
     if frame.pool is not None:
         pool, members = frame.pool, []
         column = Sparse.of(pool, scale, ignored=tuple(frame.names[at] for at in frame.labels))
-    elif len(members) > min(most, WIDE):
+    elif len(members) > min(most or WIDE, WIDE):
         names = tuple(frame.names[at] for at in members)
         parts = [csr(np.nan_to_num(frame.numbers(at))[None]).T for at in members]
         pool = Pool.bounded(hstack(parts).tocsr(), names, most)

@@ -47,9 +47,9 @@ class Pool:
     seen: int
 
     @classmethod
-    def bounded(cls, matrix: Any, names: Sequence[str], width: int) -> "Pool":
-        """The features as they are if they fit in `width`, else hashed."""
-        if len(names) <= width:
+    def bounded(cls, matrix: Any, names: Sequence[str], width: int | None) -> "Pool":
+        """The features as they are, unless they are more than `width`: then hashed."""
+        if width is None or len(names) <= width:
             matrix.sum_duplicates()
             return cls(matrix, tuple(names), len(names))
         entries = matrix.tocoo()
@@ -98,7 +98,7 @@ class NamedRows:
             self._values.append(value)
         self._ends.append(len(self._values))
 
-    def pool(self, width: int) -> Pool:
+    def pool(self, width: int | None) -> Pool:
         """With the columns sorted by name, and "2" before "10"."""
         names = sorted(self._columns, key=lambda name: (name.isdigit() and len(name), name))
         rank = np.argsort([self._columns[name] for name in names]).astype(np.int32)

@@ -1,6 +1,7 @@
 """Columns that give a number for each cell: numbers, flags, dates, and lists of numbers."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..options import Reading
-from .cells import SPACES, as_list, as_text, folded, is_gap
+from .cells import SPACES, as_list, as_text, folded, is_blank, is_gap
 from .column import LARGEST, Column, Entries, Named, placed
 from .dates import days_since_1970, in_days, patterned_day, written_dates, written_day
 from .numerals import numbers_among, written_number
@@ -26,6 +27,7 @@ class Number(Column):
         usual: what stands in a gap.
         rounded: whether a number is first rounded to float32.
         sparse: whether a record that leaves the column out, or empty, means 0.
+        limits: a number beyond them counts as the nearer.
     """
 
     usual: float | None = None
@@ -35,6 +37,7 @@ class Number(Column):
     rounded: bool = True
     decimal: str = "."
     sparse: bool = False
+    limits: tuple[float, float] | None = None
 
     @property
     def feature_names(self) -> list[str]:
@@ -44,12 +47,20 @@ class Number(Column):
         number = self._number(cell)
         if missing := number != number or number in self._marked:
             number = self._usual()
+        elif self.limits and not self.limits[0] <= number <= self.limits[1]:
+            number = self.limits[number > self.limits[1]]
         elif abs(number) > LARGEST:
             raise ValueError("which is too large")
         elif self.rounded:
             number = float(np.float32(number))
         entry = (0, (number - self.centre) / self.span / self.deviation)
         return (entry, (1, 1)) if missing and self.has_gaps else (entry,)
+
+    def unseen(self, cell: Any) -> Iterable[str]:
+        number = self._number(cell)
+        if number != number:
+            return ["a gap"] * (not self.has_gaps)
+        return ["more"] * bool(self.limits and not self.limits[0] <= number <= self.limits[1])
 
     def fill(self, cells: Any, out: np.ndarray) -> None:
         numbers = self._numbers(cells)
@@ -59,6 +70,7 @@ class Number(Column):
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         """As `fill`, from numbers that are read already, with NaN for a gap."""
+        values = values.clip(*self.limits) if self.limits else values
         numbers = (values.astype(np.float32) if self.rounded else values).astype(np.float64)
         if (gaps := np.isnan(numbers)).any():
             numbers[gaps], out[:, 1:] = self._usual(), gaps[:, None]
@@ -84,7 +96,7 @@ class Number(Column):
     def _number(self, cell: Any) -> float:
         if isinstance(cell, float | int | np.number | np.bool_):
             return float(cell)
-        text = "" if is_gap(cell) else str(cell).strip(SPACES)
+        text = "" if is_blank(cell) else str(cell).strip(SPACES)
         return math.nan if text.lower() in self._marks else self._written(text)
 
     def _numbers(self, cells: Any) -> np.ndarray:
@@ -186,7 +198,7 @@ class Vector(Column):
             part.adopt(named, None, out[:, span])
 
     def _listed(self, cell: Any) -> Any:
-        numbers = [math.nan] * self.length if is_gap(cell) else as_list(cell)
+        numbers = [math.nan] * self.length if is_blank(cell) else as_list(cell)
         if len(numbers) != self.length or isinstance(numbers, dict | set | frozenset):
             raise ValueError(f"which is not a list of {self.length} numbers")
         return numbers

@@ -27,7 +27,8 @@ class RowWriter:
         for column, span in placed:
             own = column, span.start
             if type(column) is Number and column.missing is None:
-                terms = column.rounded, column.centre, column.span, column.deviation
+                terms: Any = column.rounded, column.centre, column.span, column.deviation
+                terms += column.limits or (-LARGEST, LARGEST)
                 self._numbers.append((column.name, span.start, *terms, own))
             elif isinstance(column, Category | Flag):
                 self._words.append((column.name, _known_cells(column, span.start), own))
@@ -37,9 +38,9 @@ class RowWriter:
     def write(self, record: dict[Any, Any]) -> np.ndarray:
         """Raises a KeyError for a name that is not spelled as the column's."""
         row, asked = self._zeros[:], self._others
-        for name, at, rounded, centre, span, deviation, own in self._numbers:
+        for name, at, rounded, centre, span, deviation, least, most, own in self._numbers:
             cell = record[name]
-            if type(cell) in _NUMBERS and -LARGEST <= cell <= LARGEST:
+            if type(cell) in _NUMBERS and least <= cell <= most:
                 if rounded:
                     row[at] = cell
                     cell = row[at]

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...core.contexts.words import IDEOGRAPHS, UNSPACED_LETTERS, words
 from .cells import is_gap
 from .column import Column, Entries
 from .dates import is_date
@@ -20,11 +20,6 @@ MOST_TERMS = 2**18
 _ROWS_FOR_TERMS = 200_000
 _ROWS_AT_ONCE = 50_000
 _PAIR_WEIGHT = 0.5  # Its two words are features already.
-# These scripts put no space between words, so each character stands for one.
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_UNSPACED_LETTERS = "\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17ff"
-_SIGN = r"""[^\s.,;:'"’‘“”、。\u200b-\u200f\ufeff]"""
-_ASCII_TOKEN = re.compile(rf"\w+|{_SIGN}")
 
 _FEW_VALUES = 64
 _FEWEST_ROWS = 20
@@ -42,9 +37,7 @@ def is_free_text(cells: Sequence[str]) -> bool:
 
 def _count_words(text: str) -> float:
     spaced = sum(any(map(str.isalpha, word)) for word in text.split())
-    ideographs, letters = (
-        len(re.findall(f"[{x}]", text)) for x in (_IDEOGRAPHS, _UNSPACED_LETTERS)
-    )
+    ideographs, letters = (len(re.findall(f"[{x}]", text)) for x in (IDEOGRAPHS, UNSPACED_LETTERS))
     return max(spaced, ideographs / 2.5, letters / 5)
 
 
@@ -56,23 +49,9 @@ def written(cell: Any) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """The words and signs of a text, without their case, and then each pair of neighbours."""
-    if text.isascii():
-        words = _ASCII_TOKEN.findall(text.lower())
-    else:
-        unspaced, token = _patterns()
-        words = token.findall(
-            unspaced.sub(r" \g<0> ", unicodedata.normalize("NFKC", text).casefold())
-        )
-    return [*words, *map(" ".join, pairwise(words))]
-
-
-@functools.cache
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """To Python, the vowel signs and accents of many scripts are no part of a word."""
-    marks = "".join(x for x in map(chr, range(2**16)) if unicodedata.category(x)[0] == "M")
-    unspaced = f"[{_IDEOGRAPHS}{_UNSPACED_LETTERS}][{marks}]*"
-    return re.compile(unspaced), re.compile(rf"[\w{marks}]+|{_SIGN}")
+    """The words of a text, and then each pair of neighbours."""
+    found = words(text)
+    return [*found, *map(" ".join, pairwise(found))]
 
 
 @dataclass(frozen=True)
@@ -90,19 +69,19 @@ class Text(Column):
     @classmethod
     def fit(cls, name: str, cells: Any) -> Self | None:
         """Every word, and the pairs that recur, of a Series. None if it has no word."""
-        from sklearn.feature_extraction.text import CountVectorizer
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
         rows = np.sort(np.random.default_rng(0).permutation(len(cells))[:_ROWS_FOR_TERMS])
         texts = [*map(written, cells.iloc[rows].tolist())]
         if not any(map(terms, texts)):
             return None
         counter = CountVectorizer(analyzer=terms, dtype=np.float32)
-        holders = np.bincount(counter.fit_transform(texts).indices)
+        holders = np.bincount((counts := counter.fit_transform(texts)).indices)
         found = counter.get_feature_names_out()
         is_pair = np.array([" " in each for each in found])
         kept = np.flatnonzero(~is_pair | (holders > 1))
         kept = np.sort(kept[np.argsort(-holders[kept], kind="stable")[:MOST_TERMS]])
-        rarity = 1 + np.log((1 + len(texts)) / (1 + holders[kept]))
+        rarity = TfidfTransformer().fit(counts.astype(float)).idf_[kept]
         weights = (rarity * np.where(is_pair[kept], _PAIR_WEIGHT, 1)).round(4)
         return cls(name, terms=tuple(found[kept]), weights=tuple(weights.tolist()))
 
@@ -117,6 +96,10 @@ class Text(Column):
     def entries(self, cell: Any) -> Entries:
         row = self._weighted([cell])
         return zip(row.indices.tolist(), row.data.tolist(), strict=True)
+
+    def tokens(self, cell: Any) -> dict[str, float]:
+        """Its words. Each would be crossed with an arm's features, so pairs cost too much."""
+        return dict.fromkeys(words(written(cell)), 1)
 
     def rows(self, cells: Any) -> Any:
         from scipy.sparse import vstack

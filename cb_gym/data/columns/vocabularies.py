@@ -20,9 +20,14 @@ _FEW_CATEGORIES = 32
 
 @dataclass(frozen=True)
 class _Vocabulary(Column):
-    """A feature for each of `values`, or for each of `buckets`."""
+    """A feature for each of `values`, or for each of `buckets`.
+
+    Attributes:
+        spare: into how many more features unseen values are hashed.
+    """
 
     values: tuple[str, ...] = ()
+    spare: int = 0
 
     @property
     def width(self) -> int:
@@ -38,6 +43,9 @@ class _Vocabulary(Column):
         parts = entries.data[known], (entries.row[known], places[known])
         return self.scaled(csr(parts, (rows.shape[0], self.width)))
 
+    def unseen(self, cell: Any) -> Iterable[str]:
+        return [name for name in self.tokens(cell) or () if self._place(name) is None]
+
     def scaled(self, rows: Any) -> Any:
         return rows
 
@@ -49,16 +57,18 @@ class _Vocabulary(Column):
             return self._size if self.has_gaps else -1
         if twin.buckets:
             return at
+        if 0 < len(twin.values) <= at:
+            return -1
         place = self._place(self._key(twin.values[at] if twin.values else str(at)))
         return -1 if place is None else place
 
     @property
     def _size(self) -> int:
-        return len(self.values) or self.buckets
+        return (len(self.values) or self.buckets) + self.spare
 
     @property
     def _names(self) -> Iterable[str]:
-        return self.values or bucket_names(self.buckets)
+        return [*self.values, *bucket_names(self.buckets + self.spare)]
 
     def _key(self, text: str) -> str:
         return text
@@ -71,7 +81,9 @@ class _Vocabulary(Column):
         return sums.items()
 
     def _place(self, name: str) -> int | None:
-        return bucket(name, self.buckets) if self.buckets else self._places.get(name)
+        if name in self._places or not (self.buckets or self.spare):
+            return self._places.get(name)
+        return len(self.values) + bucket(name, self.buckets or self.spare)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -97,6 +109,10 @@ class Category(_Vocabulary):
     def entries(self, cell: Any) -> Entries:
         at = self._position(cell)
         return () if at < 0 else ((at, 1),)
+
+    def tokens(self, cell: Any) -> dict[str, float]:
+        text = "" if is_gap(cell) else as_text(cell)
+        return {} if text.lower() in self._marks else {self._key(text): 1}
 
     def fill(self, cells: Any, out: np.ndarray) -> None:
         codes, distinct = cells.factorize()
@@ -176,6 +192,9 @@ class Tags(_Vocabulary):
 
     def entries(self, cell: Any) -> Entries:
         return self._counted((tag, 1) for tag in tags(cell))
+
+    def tokens(self, cell: Any) -> dict[str, float]:
+        return dict.fromkeys(sorted(tags(cell)), 1)
 
 
 @dataclass(frozen=True)

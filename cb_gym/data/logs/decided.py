@@ -19,18 +19,18 @@ from ...core.errors import InputError, warn
 from ...core.spec import MAX_ARMS
 from ...core.wording import counted
 from ..columns.cells import flattened
-from ..columns.column import LARGEST
-from ..columns.fitting import Encoding, encode
-from ..frame import Frame
+from ..records import fit_candidates, frame_of
 from .checks import Origin
 from .decider_file import VERSION, DeciderFile, Settings, decision_id, intact, packed, unpacked
 from .log import Log
+from .offers import Offers
 from .tabular import Columns, features_of_table
 
 Path = str | os.PathLike[str]
 
 _WORTH_A_WARNING = 0.05
 _BINS = 10
+_VALUES_AT_ONCE = 2**22
 _MOST_MASKED = 2**27  # Rows × arms.
 
 # A decision that is overdue is a miss, whether or not a process has yet said so. It is mature if
@@ -125,11 +125,13 @@ def _log_of(read: list[Any], source: str, columns: Columns | None, loss_range: A
         rows, slots = _in_slots(rows, first)
         terms |= slots
     origin = Origin(source, rows.line.to_numpy(np.int64), "decision")
-    contexts, frame = _contexts(_parsed(rows.record), origin, columns)
+    contexts, frame = _contexts(records := _parsed(rows.record), origin, columns)
     chances: Any = rows.probability
     if first.action_range:
         actions, names, chances = rows.action.to_numpy(float), None, rows.propensity
         terms["action_range"] = tuple(first.action_range)
+    elif offered := _candidates(rows, _chosen_fields(records, frame, columns)):
+        (contexts, actions), names = offered, None
     else:
         actions, masks, names = _arms(rows, settings)
         terms |= {"n_arms": masks.shape[1], "masks": None if masks.all() else masks}
@@ -220,7 +222,9 @@ def _mature_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
     rows = rows[~left_out]
     if not settings.slate:
         rows = rows.astype({"reward": float, "probability": float})
-    return rows.assign(arms=rows.arms.fillna(json.dumps(_usual(settings)))), settings
+    return rows.assign(
+        arms=rows.arms.fillna(json.dumps(settings.arms or _usual(settings)))
+    ), settings
 
 
 def _usual(settings: Settings) -> list[Any]:
@@ -235,8 +239,7 @@ def _parsed(texts: pd.Series) -> list[Any]:
 def _arms(rows: pd.DataFrame, settings: list[Settings]) -> tuple[Any, np.ndarray, Any]:
     """The actions, the masks and the names. Arms that are too many go by their places."""
     codes, lists = pd.factorize(rows.arms)
-    offers = [names_of(json.loads(each)) for each in lists]
-    offers = [[str(at if x is None else x) for at, x in enumerate(each)] for each in offers]
+    offers = [*map(_names, _parsed(lists))]
     played = [*map(str, rows.played)]
     known = [str(name) for each in settings for name in each.names or _usual(each)]
     names = tuple(dict.fromkeys([*known, *(name for each in offers for name in each)]))
@@ -260,37 +263,42 @@ def _contexts(records: list[Any], origin: Origin, given: Columns | None) -> tupl
         return (
             arrays.reshape(len(records), -1) if arrays.ndim > 3 else arrays
         ) if arrays.size else None, None
-    flat = [dict(flattened(x if type(x) is dict else {"context": x})) for x in records]
-    cells = pd.DataFrame(flat, pd.RangeIndex(1, len(flat) + 1), dtype=object)
-    if cells.empty:
+    frame = frame_of([x if type(x) is dict else {"context": x} for x in records], origin.source)
+    if frame.cells.empty:
         return None, None
-    frame = Frame(cells.apply(_tidied), origin.source, unit="row")
     given = given or Columns(*[None] * len(Columns._fields))
-    columns = given._replace(features=given.features or ":")
-    with contextlib.suppress(ValueError, OverflowError):
-        return features_of_table(frame, columns, {}), frame
-    for at in range(cells.shape[1]):
-        _mend(frame, at)
-    return features_of_table(frame, columns, {}), frame
+    return features_of_table(frame, given._replace(features=given.features or ":"), {}), frame
 
 
-def _tidied(column: pd.Series) -> pd.Series:
-    """As pandas would have read it. Whole numbers that no float holds are names."""
-    if any(type(cell) is int and abs(cell) >= 2**53 for cell in column):
-        return column.map(lambda cell: f"#{cell}", na_action="ignore")
-    return column.where(column.notna(), None).infer_objects()
+def _chosen_fields(records: list[Any], frame: Any, given: Columns | None) -> Iterator[Any]:
+    if frame is None:
+        return ({} for _ in records)
+    wanted = set(frame.positions(given and given.features) or range(len(frame.names)))
+    names = {frame.names[at] for at in wanted - set(frame.positions(given and given.drop))}
+    return ({name: x for name, x in flattened(each) if name in names} for each in records)
 
 
-def _mend(frame: Frame, at: int) -> None:
-    """Stored records cannot be corrected. Strays among numbers are gaps; a mix is categories."""
-    try:
-        encode(frame, [at], Encoding())
-    except (ValueError, OverflowError):
-        cells = frame.cells.iloc[:, at]
-        numbers = pd.to_numeric(cells.map(str), errors="coerce")
-        numbers = numbers.where(numbers.abs() <= LARGEST)
-        mended = numbers if 2 * numbers.count() > cells.count() else frame.categorical(at)
-        frame.cells.isetitem(at, mended)
+def _candidates(rows: pd.DataFrame, fields: Iterator[Any]) -> tuple[Offers, list[int]] | None:
+    """The contexts and the actions, if any arm has features."""
+    codes, lists = pd.factorize(rows.arms)
+    offers = _parsed(lists)
+    arms = [arm for each in offers for arm in each]
+    if not any(type(arm) is dict and arm.keys() - {"id"} for arm in arms):
+        return None
+    layout, room = fit_candidates(records := [*fields], arms), max(2, *map(len, offers))
+    rounds = [(record, offers[code]) for record, code in zip(records, codes, strict=True)]
+    step = max(1, _VALUES_AT_ONCE // (room * layout.width))
+    parts = [
+        Offers.of(np.array([layout.read(*each, room) for each in rounds[at : at + step]]), layout)
+        for at in range(0, len(rounds), step)
+    ]
+    names = [_names(each) for each in offers]
+    places = [names[code].index(str(arm)) for code, arm in zip(codes, rows.played, strict=True)]
+    return Offers.joined(parts), places
+
+
+def _names(arms: list[Any]) -> list[str]:
+    return [str(at if name is None else name) for at, name in enumerate(names_of(arms))]
 
 
 def _loss_range(settings: list[Settings]) -> tuple[float, float] | None:

@@ -38,7 +38,7 @@ CREATE TABLE events (        -- All that changes the agent, in the order in whic
     decision INTEGER UNIQUE, -- Negative for a reward that is learned after its decision's miss.
     reward,
     timed_out INTEGER NOT NULL,
-    room INTEGER             -- With no decision: the agent now takes so many candidates.
+    room INTEGER             -- With no decision: room for so many candidates, or 0 for a refit.
 );
 CREATE TABLE late (decision INTEGER PRIMARY KEY, time REAL NOT NULL, reward NOT NULL);
 CREATE TABLE snapshot (events INTEGER NOT NULL, state TEXT NOT NULL, agent BLOB NOT NULL);

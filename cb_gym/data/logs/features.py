@@ -7,12 +7,12 @@ import numpy as np
 
 from ...core.contexts.candidates import Candidates
 from ...core.contexts.sparse import SparseRows
-from ...core.errors import warn
+from ...core.errors import InputError
 from ..columns.hashing import WIDE, csr
 from ..encoder import Encoder, scaled
 from ..limits import MAX_VALUES, check_size
 
-MOST_CROSSED = 8192
+MOST_PRODUCTS = 2**17
 _VALUES_AT_ONCE = 2**22
 
 Rows = slice | np.ndarray
@@ -64,7 +64,7 @@ class Features:
         """Names, where there are any, say which features a stored log was read with."""
         assert self.per_arm is not None
         sizes = self.shared.shape[1], self.per_arm.shape[2]
-        return len(self.names) > sum(sizes) if self.names else _is_crossed(*sizes)
+        return len(self.names) > sum(sizes) if self.names else min(sizes) > 0
 
     def matrix(self) -> Any:
         """`shared`, for a cross-fitted model, to which a sparse feature of one row is no use."""
@@ -134,24 +134,17 @@ class Features:
 
 
 def joined_names(shared: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
-    if not _is_crossed(len(shared), len(own)):
-        return shared + own
     return shared + own + tuple(f"{left} × {right}" for left in shared for right in own)
 
 
-def warn_if_uncrossed(shared: int, own: int) -> None:
-    if shared * own > MOST_CROSSED:
-        warn(
-            f"The log's {shared:,} shared features and its arms' {own:,} have more than "
-            f"{MOST_CROSSED:,} products, so those are left out, and a linear model ranks the arms "
-            "alike in every context. Use fewer features, or a model of trees. For Vowpal "
-            "Wabbit's text and DSJSON, give candidates=True and an agent of candidates."
-        )
-
-
-def _is_crossed(shared: int, own: int) -> bool:
+def check_products(shared: int, own: int) -> None:
     """Without the products, a linear model would rank the arms alike in every context."""
-    return 0 < shared * own <= MOST_CROSSED
+    if shared * own > MOST_PRODUCTS:
+        raise InputError(
+            f"The log's {shared:,} shared features and its arms' {own:,} have more than the limit "
+            f"of {MOST_PRODUCTS:,} products. Use fewer, or hash them with max_categories= or "
+            "hash_width=. For Vowpal Wabbit's text and DSJSON, give candidates=True."
+        )
 
 
 def _joined(shared: np.ndarray, own: np.ndarray, crossed: bool) -> np.ndarray:

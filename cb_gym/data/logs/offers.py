@@ -16,7 +16,7 @@ from ...core.contexts.candidates import (
     offered_in,
 )
 from ...core.contexts.sparse import SparseRows
-from ...core.errors import InputError, warn
+from ...core.errors import InputError
 from ..columns.hashing import WIDE, Pool, csr
 from .features import Features, Rows
 
@@ -153,11 +153,9 @@ class _Side:
             at = np.flatnonzero(np.isin(matrix.indices, columns, kind="table"))
             places = np.arange(len(at)) - rows[at].searchsorted(rows[at])
             if (size := int(places.max(initial=0)) + 1) > MOST_VALUES:
-                warn(f"In {source}, features of {name} past a line's {MOST_VALUES:,} are left out.")
-                at, places, size = (
-                    at[places < MOST_VALUES],
-                    places[places < MOST_VALUES],
-                    MOST_VALUES,
+                raise InputError(
+                    f"A line of {source} has {size:,} features of {name}; the limit is "
+                    f"{MOST_VALUES:,}."
                 )
             kind = "weighted" if varies[columns].any() else "category"
             self.kinds[name] = "number" if is_number[columns[0]] else (kind, size)

@@ -203,8 +203,9 @@ def _as_log(table: Any, about: dict[str, Any], source: str, loss_range: Any) -> 
         rows.check_format()
         return SparseRows.of(rows)
 
-    def offers(context: dict[str, Any], arms: dict[str, Any]) -> Offers:
-        layout = Candidates(*map(_kinds, (context, arms)))
+    def offers(context: dict[str, Any], arms: dict[str, Any], stored: Any = None) -> Offers:
+        encoders: Any = stored and tuple(map(Encoder.from_dict, stored))
+        layout = Candidates(_kinds(context), _kinds(arms), encoders)
         cells = (each.flatten().to_numpy() for each in table["context"].chunks if len(each))
         return Offers.joined([Offers.of(each.reshape(-1, *shape), layout) for each in cells])
 

@@ -14,15 +14,15 @@ from ...core.errors import InputError, warn
 from ...core.wording import first_few
 from ..columns.column import placed
 from ..columns.embedding import Embedded
-from ..columns.fitting import MAX_CATEGORIES, Encoding, encode
+from ..columns.fitting import Encoding, encode
 from ..columns.numerals import numbers_among
 from ..encoder import Encoder
 from ..frame import Frame
 from ..limits import check_arms
 from ..reading import read_frame
-from ..suspicions import check_actions, warn_of_sharing
+from ..suspicions import check_actions
 from .checks import Origin, refuse_rows
-from .features import Features, joined_names, warn_if_uncrossed
+from .features import Features, check_products, joined_names
 from .leaks import leaking, left_out
 from .log import Arms, Log, declared_names, positions
 
@@ -238,14 +238,12 @@ def features_of_table(frame: Frame, columns: Columns, roles: dict[str, int]) -> 
                 f"The {role} column {frame.names[at]!r} cannot be a feature: it was not known "
                 "when the action was chosen."
             )
-    most = MAX_CATEGORIES if columns.max_categories is None else columns.max_categories
     encoding = Encoding.of(
-        frame, kept, False, columns.categorical, most, columns.text, columns.embed
+        frame, kept, False, columns.categorical, columns.max_categories, columns.text, columns.embed
     )
     # Dense numbers are kept as they are, but sparse rows could not be centred later.
     has_words = bool(encoding.text) and encoding.embed is None
-    contexts, fitted, reports = encode(frame, kept, encoding._replace(scale=has_words))
-    warn_of_sharing(frame.source, reports.values())
+    contexts, fitted, _ = encode(frame, kept, encoding._replace(scale=has_words))
     if (is_sparse := Encoder(fitted).sparse) != has_words:
         contexts, fitted, _ = encode(frame, kept, encoding._replace(scale=is_sparse))
     encoder = Encoder(fitted)
@@ -304,7 +302,7 @@ def _with_arm_features(
         raise InputError(f"{frame.source} has no row for the arm {declared[order.argmin()]!r}.")
     matrix, fitted, _ = encode(frame, _other_columns(frame, {key}), Encoding())
     shared, own = shared.dense(frame.source).standardised(), Encoder(fitted)
-    warn_if_uncrossed(shared.shared.shape[1], matrix.shape[1])
+    check_products(shared.shared.shape[1], matrix.shape[1])
     joined = joined_names(shared.names or (), own.feature_names)
     scaling, width = np.repeat([[0.0], [1.0]], len(joined), axis=1), shared.shared.shape[1]
     scaling[:, :width], scaling[:, width : width + matrix.shape[1]] = shared.scaling, own.scaling

@@ -16,7 +16,6 @@ from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError, warn
 from ...core.spec import MAX_ARMS, UNBOUNDED
 from ...core.wording import counted
-from ..columns.fitting import ColumnReport
 from ..columns.hashing import WIDE, NamedRows, Pool, csr
 from ..columns.vocabularies import Sparse
 from ..encoder import Encoder
@@ -24,12 +23,12 @@ from ..formats.recognition import vw_label_type
 from ..formats.sparse_text import TAG_ADVICE, Line, Pairs, finite, paragraphs
 from ..limits import check_size
 from ..source import Source
-from ..suspicions import warn_of_sharing
 from .checks import Origin, check_finite, checked_actions
-from .features import MOST_CROSSED, Features, joined_names, warn_if_uncrossed
+from .features import Features, check_products, joined_names
 from .log import Arms, Log, declared_names
 from .offers import Offers
 
+_FEW_PRODUCTS = 8192  # With more, arms are by default candidates, which stay sparse.
 _LOG = "a Vowpal Wabbit log"
 _MOST_DENSE_VALUES = 2**26
 _SLOTS = (
@@ -129,7 +128,7 @@ class Examples:
         values = lines * own + len(self._shared) * shared
         is_sparse = 8 * (self._shared.size + self._per_arm.size) < values
         is_wide = max(shared, own) >= WIDE or values > _MOST_DENSE_VALUES
-        return own > 0 and (shared * own > MOST_CROSSED or (is_wide and is_sparse))
+        return own > 0 and (shared * own > _FEW_PRODUCTS or (is_wide and is_sparse))
 
     def _offers(self, masks: np.ndarray, origin: Origin) -> Offers:
         if not self._per_arm.size:
@@ -157,7 +156,7 @@ class Examples:
         own = np.zeros((*masks.shape, flat.shape[1]), np.float32)
         own[masks] = flat
         own = own[:1] if (own == own[0]).all() else own
-        warn_if_uncrossed(shared.shape[1], flat.shape[1])
+        check_products(shared.shape[1], flat.shape[1])
         is_named = bool(own_names) and len(names) == shared.shape[1]
         return Features(shared, own, joined_names(names, own_names) if is_named else None)
 
@@ -175,7 +174,6 @@ class Examples:
                 parts = pool.rows.data, places[pool.rows.indices], pool.rows.indptr
                 return Pool(csr(parts, (len(rows), width)), (), width), None
         pool = rows.pool(self._width)
-        warn_of_sharing(self._source, [ColumnReport("", "sparse", pool.width, 0, pool.seen)])
         return pool, Sparse.of(pool)
 
     def _dense(self, pool: Pool, column: Sparse | None) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -19,8 +19,9 @@ from ...core.spec import Spec
 from ..encoder import Encoder
 
 # Of the description. Its "encoder" has a version of its own, and may be absent. Version 2 has
-# sparse contexts, 3 candidates, 4 positions and 5 densities. A log with none is still of version 1.
-VERSION = 5
+# sparse contexts, 3 candidates, 4 positions, 5 densities and 6 the encoders of candidates. A log
+# with none is still of version 1.
+VERSION = 6
 KEY = b"cb-gym log"
 
 
@@ -56,6 +57,9 @@ class ParquetSink:
         }
         if spec.candidates is not None:
             description["candidates"] = [spec.candidates.context, spec.candidates.arms]
+            if encoders := spec.candidates.encoders:
+                description["candidates"].append([each.to_dict() for each in encoders])
+                description["version"] = 6
         fields = [("action", pa.int16()), ("probability", pa.float64()), (unit, pa.float64())]
         if spec.action_range is not None:
             description |= {"version": 5, "action_range": spec.action_range}

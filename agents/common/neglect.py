@@ -33,8 +33,8 @@ class Neglect(NamedTuple):
     sums: np.ndarray  # Of 1, the losses and their squares; then the losses until a refresh.
     squares: np.ndarray  # weight·neglect: what to add to the square of an arm's width.
     bonuses: np.ndarray  # The root of that, times the standard error of the arm's mean loss.
-    moments: np.ndarray  # (K, 2): the sums of each arm's losses and of their squares.
     weight: float  # 0 for a rule that is played as written.
+    moments: np.ndarray  # (K, 2): the sums of each arm's losses and of their squares.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(_add_moments)
@@ -51,7 +51,7 @@ def start_neglect(spec: Spec, weight: float) -> Neglect:
     weight = float(weight) * (spec.candidates is None)  # Their places mean nothing.
     plays, squares, bonuses = np.zeros((3, spec.n_arms))
     moments = np.zeros((spec.n_arms, 2))
-    return Neglect(plays, np.zeros(4), squares, bonuses, moments, weight)
+    return Neglect(plays, np.zeros(4), squares, bonuses, weight, moments)
 
 
 def keeps_neglect_and(name: str) -> Callable[[S], S]:

@@ -38,7 +38,7 @@ _SLOTS = (
 
 
 class Examples:
-    def __init__(self, source: str, width: int) -> None:
+    def __init__(self, source: str, width: int | None) -> None:
         self._source, self._width = source, width
         self._shared, self._per_arm = NamedRows(), NamedRows()
         self._labels: list[tuple[int, float, float, float]] = []
@@ -124,7 +124,8 @@ class Examples:
 
     def _is_large(self, lines: int) -> bool:
         """Whether arms' features, or their products with the shared ones, are too many to list."""
-        shared, own = (min(len(each.names), self._width) for each in (self._shared, self._per_arm))
+        widths = len(self._shared.names), len(self._per_arm.names)
+        shared, own = (min(each, self._width or each) for each in widths)
         values = lines * own + len(self._shared) * shared
         is_sparse = 8 * (self._shared.size + self._per_arm.size) < values
         is_wide = max(shared, own) >= WIDE or values > _MOST_DENSE_VALUES

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from cb_gym import Copies, FairEnv, InputError
-from cb_gym.compiled import Keeper, checked_arm, flag, whole_number
+from cb_gym.compiled import Keeper, Timing, checked_arm, flag, whole_number
 
 from .rl.training import MOST_ENVS, RLAgent, library_seed
 
@@ -68,7 +68,7 @@ class TrainWith(RLAgent):
 
     def train(self, env: gym.Env, rounds: int, seed: int = 0) -> None:
         """Call the function, and let it play at most `rounds` rounds of `env`."""
-        with self._training(env, rounds, seed) as served:
+        with self._training(env, rounds, seed, Timing()) as (served, _):
             if self.spec.action_range is None:
                 served.env = _AllowedInstead(served, self._rng)
             keywords = self._keywords(int(rounds), library_seed(int(seed)))

@@ -17,6 +17,7 @@ from .core.errors import CBGymWarning as CBGymWarning
 from .core.errors import InputError as InputError
 from .core.errors import MissingExtraError as MissingExtraError
 from .core.errors import RunError as RunError
+from .core.feedback import Delay as Delay
 from .core.problem import Problem as Problem
 from .core.problem import RandomProblem as RandomProblem
 from .core.record import Score as Score

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, key, play
+from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, in_turn, key, play
 
 from ..models.history import filled
 from ..models.memory import start_memory
@@ -218,7 +218,8 @@ class Auto(CompiledAgent):
             notes[:, -1:] = probes / self.spec.n_arms
             chances = np.full(count, 1 / self.spec.n_arms)
             rows = contexts[some].copy(), masks, notes, table, arms[some], chances
-            play(state, rows, self._p, (count, count, learned, 1, 0), self._key, _AS_THEY_ARE)
+            clock = (count, count, learned, learned)
+            play(state, rows, in_turn(count), self._p, clock, self._key, _AS_THEY_ARE)
             learned += count
             if learned == due:
                 state.refit(learned)

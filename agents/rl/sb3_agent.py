@@ -15,8 +15,8 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from cb_gym import Copies, FairEnv, InputError, RunError, Spec
-from cb_gym.compiled import Keeper, one_of, require_extra, unknown_setting, whole_number
+from cb_gym import Copies, Delay, FairEnv, InputError, RunError, Spec
+from cb_gym.compiled import Keeper, Timing, one_of, require_extra, unknown_setting, whole_number
 
 from . import on_a_range
 from .sb3_feedback import holding_back
@@ -97,11 +97,11 @@ class SB3Agent(RLAgent):
                 os.rmdir(os.environ.pop(cache))
 
     def train(
-        self, env: gym.Env, rounds: int, seed: int = 0, batch: int = 1, delay: int = 0
+        self, env: gym.Env, rounds: int, seed: int = 0, batch: int = 1, delay: int | Delay = 0
     ) -> None:
         """Learn from scratch on `rounds` rounds of `env`, with feedback held back if asked."""
         self.warm_up()
-        with self._training(env, rounds, seed) as served:
+        with self._training(env, rounds, seed, Timing(batch, delay)) as (served, queue):
             copies = Copies(served)
             envs: list[Any] = (
                 [served] if self.n_envs == 1 else [copies() for _ in range(self.n_envs)]
@@ -118,7 +118,7 @@ class SB3Agent(RLAgent):
 
             try:
                 with (
-                    holding_back(self.model, served, batch, delay),
+                    holding_back(self.model, served, queue),
                     keeping_to(masks, self.model, self._rng),
                     _unchecked_distributions(),
                 ):

@@ -10,19 +10,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from cb_gym import FairEnv, InputError
-from cb_gym.compiled import whole_number
+from cb_gym.compiled import FeedbackQueue
 
 
 @contextlib.contextmanager
-def holding_back(model: Any, env: FairEnv, batch: int, delay: int) -> Iterator[None]:
-    """Round t's arm depends only on the losses of rounds before ⌊(t − delay) / batch⌋ · batch."""
-    batch, delay = whole_number("batch", batch), whole_number("delay", delay, least=0)
-    if (batch, delay) == (1, 0):
+def holding_back(model: Any, env: FairEnv, queue: FeedbackQueue) -> Iterator[None]:
+    """A round's arm depends only on the losses that `queue` has handed over."""
+    if not queue.timing.held:
         yield
         return
     if not hasattr(model, "train"):
         raise InputError(f"{type(model).__name__} cannot learn with batch= or delay=.")
-    weights = _LateWeights(model, env, batch, delay)
+    weights = _LateWeights(model, env, queue)
     model.train = weights.train
     env.after_step.append(weights.release)
     try:
@@ -33,9 +32,9 @@ def holding_back(model: Any, env: FairEnv, batch: int, delay: int) -> Iterator[N
 
 
 class _LateWeights:
-    def __init__(self, model: Any, env: FairEnv, batch: int, delay: int) -> None:
+    def __init__(self, model: Any, env: FairEnv, queue: FeedbackQueue) -> None:
         self._policy, self._update = model.policy, model.train
-        self._env, self._batch, self._delay = env, batch, delay
+        self._env, self._queue = env, queue
         self.newest = self._playing = self._copy()
         self._waiting: deque[tuple[int, dict[str, Any]]] = deque()
 
@@ -43,7 +42,7 @@ class _LateWeights:
         self._policy.load_state_dict(self.newest)
         self._update(*arguments, **keywords)
         self.newest = self._copy()
-        due = -(-self._env.played // self._batch) * self._batch + self._delay
+        due = self._queue.last_due(self._env.played)
         if self._waiting and self._waiting[-1][0] == due:
             self._waiting.pop()
         self._waiting.append((due, self.newest))

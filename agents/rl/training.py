@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from cb_gym import FairEnv, Spec
-from cb_gym.compiled import BaseAgent, Purpose, Reduction, key, whole_number
+from cb_gym.compiled import BaseAgent, FeedbackQueue, Purpose, Reduction, Timing, key, whole_number
 
 from .inputs import NetworkInput
 from .slates import PolicyForEachSlot
@@ -67,7 +67,9 @@ class RLAgent(BaseAgent):
         return super()._new_reduction() if slate is None else PolicyForEachSlot(slate.size)
 
     @contextlib.contextmanager
-    def _training(self, env: gym.Env, rounds: int, seed: int) -> Iterator[FairEnv]:
+    def _training(
+        self, env: gym.Env, rounds: int, seed: int, timing: Timing
+    ) -> Iterator[tuple[FairEnv, FeedbackQueue]]:
         """The env to train on. Its step after the last round ends the block without an error.
 
         Rewards are in [−1, 0], by the range seen so far, as for the bandit agents.
@@ -80,14 +82,17 @@ class RLAgent(BaseAgent):
         self._set_problem(spec, rounds, seed)
         served.project(self.spec)
         served.overrun = RoundsOver()
-        served.env = _Scaled(served.env, self._scaled_reward)
+        queue = FeedbackQueue(timing, seed, self.spec)
+        scaled = functools.partial(self._scaled_reward, served, queue)
+        served.env = _Scaled(served.env, scaled)
         with own_global_state(library_seed(seed)), contextlib.suppress(RoundsOver):
-            yield served
+            yield served, queue
 
-    def _scaled_reward(self, reward: float) -> float:
+    def _scaled_reward(self, env: FairEnv, queue: FeedbackQueue, reward: float) -> float:
         scale = self._scale
         if self.spec.slate is not None:  # The mean over its slots lies in the range of an arm's.
             reward /= sum(self.spec.slate.weights)
+        reward = -queue.reported(env.played, -reward)
         origin, width = scale.origin, scale.width
         if scale.admit(-reward):
             self._rescale(width / scale.width, (scale.origin - origin) / scale.width)

@@ -71,8 +71,13 @@ def command(
         int | None, Option(help="Rounds a run. Default: one pass over a table, else 10,000.")
     ] = None,
     seeds: Annotated[int | None, Option(help="Runs of each agent on each env. Default: 5.")] = None,
-    batch: Annotated[int | None, Option(help="Hand losses over this many at a time.")] = None,
-    delay: Annotated[int | None, Option(help="Hand losses over this many rounds late.")] = None,
+    batch: Annotated[
+        list[int] | None, Option(help="Hand losses over this many at a time. Repeat it to sweep.")
+    ] = None,
+    delay: Annotated[
+        list[str] | None,
+        Option(help="Hand losses over so many rounds late, or as in 'Delay(mean=300)'. Repeats."),
+    ] = None,
     test_rounds: Annotated[
         int | None, Option(help="Then test each agent, frozen, on this many fresh rounds.")
     ] = None,
@@ -151,8 +156,9 @@ def command(
     elif replay:
         flag = flag_of(*next(iter(replay.items())))
         raise InputError(f"{flag} describes a log; give its file with --log.")
+    delays = [int(each) if each.strip().isdecimal() else each for each in delay or ()] or None
     given = {
-        "agents": agent, "rounds": rounds, "seeds": seeds, "batch": batch, "delay": delay,
+        "agents": agent, "rounds": rounds, "seeds": seeds, "batch": batch or None, "delay": delays,
         "pick_best": pick_best or None, "tuning_seeds": tuning_seeds, "against": against,
         "loss_range": loss_range, "jobs": jobs, "dask": dask, "out": out, "logs": save_logs,
         "log_format": log_format, "fresh": fresh, "test_rounds": test_rounds, "holdout": holdout,

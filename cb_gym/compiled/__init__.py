@@ -5,6 +5,7 @@ The names are described in docs/extending.md. The built-in agents use no others.
 
 from ..core.contexts import observations
 from ..core.errors import require_extra, unknown, unknown_setting
+from ..core.feedback import FeedbackQueue, Timing
 from ..core.memory import aligned_zeros
 from ..core.registry import agent_label, make_agent
 from ..core.round_checks import checked_arm
@@ -17,7 +18,7 @@ from .draws import subkey, uniform
 from .feature_table import FeatureTable, enter, look_up
 from .keeper import Keeper, keeps
 from .linear_algebra import add_scaled, dot
-from .loop import Turn, choose, learn, play
+from .loop import Turn, choose, in_turn, learn, play
 from .loss_scale import LossScale
 from .native import simd
 from .native.jit import generic, implements, kernel
@@ -34,6 +35,7 @@ __all__ = [
     "CheckedAgent",
     "CompiledAgent",
     "FeatureTable",
+    "FeedbackQueue",
     "Keeper",
     "LossScale",
     "Outliers",
@@ -41,6 +43,7 @@ __all__ = [
     "Purpose",
     "Reduction",
     "SlotBySlot",
+    "Timing",
     "Turn",
     "add_scaled",
     "agent_label",
@@ -54,6 +57,7 @@ __all__ = [
     "flag",
     "generic",
     "implements",
+    "in_turn",
     "keeps",
     "kernel",
     "key",

@@ -17,7 +17,7 @@ from .checked_agent import CheckedAgent
 from .early_rounds import EarlyRounds
 from .feature_table import with_room
 from .keeper import Keeper
-from .loop import AS_GIVEN, Shortcut, play
+from .loop import AS_GIVEN, NO_ARRIVALS, Shortcut, in_turn, play
 from .outliers import reach_after
 from .reduction import Reduction
 from .slates import RepeatedDraws
@@ -30,6 +30,7 @@ _MOST_ROWS = 4096
 _MOST_ENCODED_BYTES = 2**22
 _MOST_WIDENING = 4
 _NO_NOTE = np.zeros((1, 0))
+_AT_ONCE = in_turn(1)
 
 
 class Rows(NamedTuple):
@@ -188,26 +189,24 @@ class CompiledAgent(CheckedAgent):
         scale = self._scale
         self._terms = (scale.origin, scale.width, *scale.usual, self._floor)
 
-    def _play(
-        self, rows: tuple[np.ndarray, ...], played: int, first_round: int, batch: int, delay: int
-    ) -> tuple[int, int]:
-        """Run the loop on `Rows`; return the rows played and learned from.
+    def _play(self, rows: Rows, played: int, arrivals: np.ndarray) -> tuple[int, int]:
+        """Run the loop; return how many rows are played, and how many arrivals learned from.
 
         It stops where the state may have changed its encoding, unless no row is left to play.
         """
-        done = 0
+        done, first_round = 0, self.rounds_played - played
         while True:
-            rest = tuple(each[done:] for each in rows) if done else rows
-            most = self._rounds_to_a_stop()
-            timing = (played - done, most, first_round + done, batch, delay)
-            self._grow_tables(rest[0][: max(len(rest[0]) - delay, 0)])
-            more, learned = play(
-                self.kernel_state, rest[:6], self._p, timing, self._key, self._terms
+            most, rest = self._rounds_to_a_stop(), arrivals[done:]
+            clock = (played, most, first_round, self.rounds_learned)
+            self._grow_tables(rows.inputs, rest[:, 0])
+            played, learned = play(
+                self.kernel_state, rows[:6], rest, self._p, clock, self._key, self._terms
             )
-            if more < 0:
-                raise self._no_distribution(first_round + done - 1 - more, self._p)
-            played, done = done + more, done + self._account(rest, learned)
-            if played < len(rows[0]) or 0 <= learned < most:
+            if played < 0:
+                raise self._no_distribution(first_round - 1 - played, self._p)
+            done += self._account(rows, learned, rest[:, 0])
+            if played < len(rows.inputs) or 0 <= learned < most:
+                self.rounds_played = first_round + played
                 return played, done
 
     def _rounds_to_a_stop(self) -> int:
@@ -219,26 +218,28 @@ class CompiledAgent(CheckedAgent):
         """Low ones, which it learns again each time the rounds double, as their reach has grown."""
         return bool(self._early and self._scale.outliers and self._scale.outliers.any_low)
 
-    def _grow_tables(self, contexts: Any) -> None:
+    def _grow_tables(self, contexts: Any, order: np.ndarray) -> None:
         """Kernels cannot allocate, so tables of features grow before they learn from these."""
-        if type(contexts) is SparseRows:
-            self.kernel_state = with_room(self.kernel_state, contexts)
+        if type(contexts) is SparseRows and len(order):
+            some = contexts[order.min() : order.max() + 1]
+            self.kernel_state = with_room(self.kernel_state, some)
 
-    def _account(self, rows: tuple[np.ndarray, ...], learned: int) -> int:
+    def _account(self, rows: tuple[np.ndarray, ...], learned: int, order: np.ndarray) -> int:
         """Finish what the loop says it `learned` of `Rows`, and return how many that makes."""
         if learned >= 0:
-            self._take_note(rows, learned)
+            self._take_note(rows, order[:learned])
             return learned
-        self._take_note(rows, stray := -1 - learned)
-        self._learn_stray(tuple(each[stray : stray + 1] for each in rows))
+        self._take_note(rows, order[: (stray := -1 - learned)])
+        self._learn_stray(tuple(each[order[stray] : order[stray] + 1] for each in rows))
         return stray + 1
 
-    def _take_note(self, rows: tuple[np.ndarray, ...], count: int) -> None:
-        """Of the first `count` of `Rows`, from which the loop has just learned."""
+    def _take_note(self, rows: tuple[np.ndarray, ...], order: np.ndarray) -> None:
+        """Of these of `Rows`, from which the loop has just learned."""
+        count = len(order)
         if count and self._early and self._is_early(self.rounds_learned + count):
-            table, arms = rows[3:5]
-            losses = table[0, arms[:1]] if count == 1 else table[np.arange(count), arms[:count]]
-            self._early.add(rows, losses)
+            if len(rows[3]) > 1:
+                rows = tuple(each[order] for each in rows)
+            self._early.add(rows, rows[3][np.arange(count), rows[4]])
         elif count:
             self._early = None
         self._count_updates(count)
@@ -259,10 +260,10 @@ class CompiledAgent(CheckedAgent):
             return self._start_again(self._early)
         self._set_terms()
         terms = (*self._terms[:2], -math.inf, math.inf, 0.0)
-        timing = (1, 1, self.rounds_learned, 1, 0)
         table = self._scale.truncated(row[3], self.outlier_reach())
-        play(self.kernel_state, (*row[:3], table, *row[4:6]), self._p, timing, self._key, terms)
-        return self._take_note(row, 1)
+        truncated, clock = (*row[:3], table, *row[4:6]), (1, 1, 0, self.rounds_learned)
+        play(self.kernel_state, truncated, _AT_ONCE, self._p, clock, self._key, terms)
+        return self._take_note(row, _AT_ONCE[:, 0])
 
     def _start_again(self, early: EarlyRounds) -> None:
         *columns, losses = early.columns()
@@ -285,11 +286,12 @@ class CompiledAgent(CheckedAgent):
             table = np.repeat(losses[:, None], len(self._p), axis=1)
             rows = self._rows(contexts[start : start + size], masks, table)
             rows = rows._replace(actions=arms, probabilities=probabilities)
-            self._grow_tables(rows.inputs)
+            arrivals, before = in_turn(len(arms)), self.rounds_learned
+            self._grow_tables(rows.inputs, arrivals[:, 0])
             # An agent that leaves itself notes must first choose in each row.
-            timing = (0 if self._note_width else len(arms), size, self.rounds_learned, 1, 0)
-            learned = play(self.kernel_state, rows[:6], self._p, timing, AS_GIVEN, self._terms)[1]
-            start += self._account(rows, learned)
+            clock = (0 if self._note_width else len(arms), size, before, before)
+            arguments = rows[:6], arrivals, self._p, clock, AS_GIVEN, self._terms
+            start += self._account(rows, play(self.kernel_state, *arguments)[1], arrivals[:, 0])
 
     def _count_updates(self, count: int) -> None:
         self.rounds_learned += count
@@ -312,9 +314,9 @@ class CompiledAgent(CheckedAgent):
         for start in range(0, len(contexts), size):
             some = slice(start, start + size)
             rows = self._rows(contexts[some], masks[some], p[some])[:6]
-            timing = (0, 1, self.rounds_played, 1, _MOST_ROWS)  # No loss ever falls due.
+            clock = (0, 1, self.rounds_played, 0)
             played, _ = play(
-                self.kernel_state, rows, p[some].ravel(), timing, self._key, self._terms
+                self.kernel_state, rows, NO_ARRIVALS, p[some].ravel(), clock, self._key, self._terms
             )
             if played < 0:
                 raise self._no_distribution(self.rounds_played, p[some][-1 - played])
@@ -343,8 +345,8 @@ class CompiledAgent(CheckedAgent):
         note = np.zeros((1, self._note_width)) if self._note_width else _NO_NOTE
         losses, actions, probabilities = self._one_outcome
         rows = (inputs, masks, note, losses, actions, probabilities)
-        timing = (0, 1, self.rounds_played, 1, 1)
-        arguments = (self.kernel_state, rows, self._p, timing, self._key, self._terms)
+        clock = (0, 1, self.rounds_played, 0)
+        arguments = (self.kernel_state, rows, NO_ARRIVALS, self._p, clock, self._key, self._terms)
         if self._shortcut.play(arguments)[0] < 0:
             raise self._no_distribution(self.rounds_played, self._p)
         return rows
@@ -393,11 +395,11 @@ class CompiledAgent(CheckedAgent):
             raise InputError(f"The decision's arm {decision.action} is not allowed by its mask.")
         losses[0, arm], actions[0], probabilities[0] = loss, arm, decision.probability
         if type(context) is SparseRows:
-            self._grow_tables(context)
-        timing = (1, 1, self.rounds_learned, 1, 0)
-        arguments = (self.kernel_state, rows, self._p, timing, self._key, self._terms)
+            self.kernel_state = with_room(self.kernel_state, context)
+        clock = (1, 1, 0, self.rounds_learned)
+        arguments = (self.kernel_state, rows, _AT_ONCE, self._p, clock, self._key, self._terms)
         learned = self._shortcut.play(arguments)[1]
         if learned < 0 or self._early:
-            self._account((*rows, context[None]), learned)
+            self._account((*rows, context[None]), learned, _AT_ONCE[:, 0])
         else:
             self._count_updates(1)

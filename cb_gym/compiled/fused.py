@@ -7,7 +7,9 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from ..core.block import Block
+from ..core.feedback import Delay, FeedbackQueue, Timing
 from .agent import CompiledAgent, Rows
+from .loop import in_turn
 from .smoothing import offsets
 
 # A stretch is short enough for Ctrl-C to answer, and for its inputs to stay in the CPU's cache.
@@ -26,18 +28,17 @@ def can_fuse(agent: object) -> TypeGuard[CompiledAgent]:
 
 
 class FusedPlay:
-    """One run of an agent that has just been reset.
+    """One run of an agent, whose losses are held back as a `Timing` says."""
 
-    Losses are handed over `batch` rounds at a time, `delay` rounds after the batch's last.
-    """
-
-    def __init__(self, agent: CompiledAgent, batch: int = 1, delay: int = 0) -> None:
+    def __init__(
+        self, agent: CompiledAgent, batch: int = 1, delay: int | Delay = 0, seed: int = 0
+    ) -> None:
         self._agent = agent
-        self._batch = batch
-        self._delay = delay
-        held = batch - 1 + delay
+        self._queue = FeedbackQueue(Timing(batch, delay), seed, agent.spec)
+        held = self._queue.timing.held
         self._backlogs = [_Backlog(min(held, agent.horizon or 0)) for _ in Rows._fields if held]
         self._stretch = 1
+        self._played = 0
 
     def play(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The arms played in `block`, and their probabilities."""
@@ -53,29 +54,42 @@ class FusedPlay:
     def _play_stretch(self, block: Block, start: int) -> tuple[np.ndarray, np.ndarray]:
         agent, began = self._agent, time.perf_counter()
         # Rounds past the next refit would have to be encoded again.
-        before_refit = agent._refit_at - agent.rounds_played + self._delay + self._batch - 1
+        awaited = max(agent.rounds_played - agent.rounds_learned - self._queue.timing.held, 0)
+        before_refit = agent._refit_at - agent.rounds_played + self._queue.timing.held + awaited
         count = max(1, min(self._stretch, before_refit, len(block) - start))
         rows = fresh = self._rows(block, slice(start, start + count))
         if self._backlogs:
-            # Only the early rounds are ever encoded again.
-            limit = agent._early.limit if agent._early else 0
-            early = fresh.contexts[: max(0, limit - agent.rounds_played)]
-            rows = Rows(*map(_Backlog.followed_by, self._backlogs, fresh._replace(contexts=early)))
-        old = len(rows.inputs) - count
-        played, learned = agent._play(
-            tuple(rows), old, agent.rounds_learned, self._batch, self._delay
-        )
-        agent.rounds_played += played - old
-        for backlog in self._backlogs:
-            backlog.keep(learned, played)
+            rows, old, played = self._play_behind_backlog(fresh)
+        else:
+            old, played = 0, agent._play(rows, 0, in_turn(count))[0]
+        self._played += played - old
         self._resize(fresh, time.perf_counter() - began)
         return rows.actions[old:played], rows.probabilities[old:played]
+
+    def _play_behind_backlog(self, fresh: Rows) -> tuple[Rows, int, int]:
+        """All rows, how many of them were played before, and how many are now."""
+        agent, queue, count = self._agent, self._queue, len(fresh.inputs)
+        # Only the rounds that are learned early are ever encoded again.
+        early = count if agent._early else 0
+        if agent._early and queue.timing.in_order:
+            early = max(0, agent._early.limit - self._played)
+        fresh = fresh._replace(contexts=fresh.contexts[:early])
+        rows = Rows(*map(_Backlog.followed_by, self._backlogs, fresh))
+        old = len(rows.inputs) - count
+        first = self._played - old
+        arrivals = np.column_stack(queue.arrivals(self._played + count)) - first
+        played, learned = agent._play(rows, old, arrivals)
+        queue.remove(learned)
+        for backlog in self._backlogs:
+            backlog.keep(min(queue.oldest - first, played), played)
+        return rows, old, played
 
     def _rows(self, block: Block, rounds: slice) -> Rows:
         losses = block.losses[rounds]
         masks = np.ones(losses.shape, np.bool_) if block.masks is None else block.masks[rounds]
         contexts = self._agent._contexts.standardised(block.contexts[rounds])
-        return self._agent._rows(contexts, masks, losses)
+        told = self._queue.reported(self._played, losses, len(losses))
+        return self._agent._rows(contexts, masks, told)
 
     def _resize(self, rows: Rows, seconds: float) -> None:
         count = len(rows.inputs)

@@ -1,5 +1,6 @@
 """The one compiled loop, and the two kernels that an algorithm gives it."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numba
@@ -9,6 +10,7 @@ from .draws import sample, uniform
 from .native.jit import generic, kernel
 
 AS_GIVEN = -1
+NO_ARRIVALS = np.zeros((0, 2), np.int64)
 
 
 class Turn(NamedTuple):
@@ -33,19 +35,32 @@ def learn(state: Any, turn: Turn, action: int, probability: float, loss: float) 
     """Take in the loss of an earlier round, scaled to [0, 1]. A rare record lies outside."""
 
 
+def in_turn(count: int) -> np.ndarray:
+    """The arrivals of so many rows, if each loss comes before the next round."""
+    return _in_turn(1 << count.bit_length())[:count]
+
+
+@functools.cache
+def _in_turn(count: int) -> np.ndarray:
+    return np.arange(count)[:, None] + np.arange(2)
+
+
 @kernel(exact=True)
 def play(
     state: Any,
     rows: tuple[np.ndarray, ...],
+    arrivals: np.ndarray,
     p: np.ndarray,
-    timing: tuple[int, int, int, int, int],
+    clock: tuple[int, int, int, int],
     key: int,
     terms: tuple[float, float, float, float, float],
 ) -> tuple[int, int]:
     """Play the rows from `played` on, and learn from each row once its feedback is due.
 
-    Row 0 is round `first_round`, the earliest whose loss is still unseen. `act` and `update` come
-    through here too, with one row, so both paths run the same machine code.
+    `arrivals` are `(m, 2)`, in order: a row, and how many rows are played when its loss arrives.
+    `act` and `update` come through here too, with one row, so both paths run the same machine code.
+
+    `clock` holds `played`, `most_learned`, the number of row 0's round, and the losses so far.
 
     Where `p` has room for a distribution for each row, each is kept, and the clock stands still.
     With a `key` of `AS_GIVEN` nothing is drawn: the rows hold their actions and probabilities.
@@ -55,25 +70,22 @@ def play(
     Returns:
         How many rows are played, and how many learned from. It stops early after `most_learned`.
         The first is negative, `-1 - row`, if a row's `p` was no distribution. The second
-        is negative, `-1 - row`, if it stopped before a loss that is not between low and high.
+        is negative, `-1 - learned`, if it stopped before a loss that is not between low and high.
     """
     inputs, masks, notes, losses, actions, probabilities = rows
-    played, most_learned, first_round, batch, delay = timing
+    played, most_learned, first_round, losses_before = clock
     origin, width, low, high, floor = terms
     n_arms = masks.shape[1]
     stride = n_arms if len(p) > n_arms else 0
     learned = 0
     while True:
-        due = played - delay
-        if batch > 1:
-            due -= (first_round + due) % batch
-        while learned < due:
-            row = np.uint64(learned)
+        while learned < len(arrivals) and arrivals[np.uint64(learned), 1] <= played:
+            row = np.uint64(arrivals[np.uint64(learned), 0])
             action = actions[row]
             loss = losses[row, action]
             if not low <= loss <= high:
                 return played, -1 - learned
-            turn = Turn(first_round + learned, inputs[row], masks[row], notes[row])
+            turn = Turn(losses_before + learned, inputs[row], masks[row], notes[row])
             learn(state, turn, action, probabilities[row], (loss - origin) / width)
             learned += 1
             if learned == most_learned:

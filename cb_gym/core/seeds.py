@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     ACTIONS = 2
     AGENT = 3
     HOLDOUT = 4
+    DELAYS = 5
 
 
 def checked_seed(seed: object) -> int:

@@ -14,7 +14,7 @@ from ..core.wording import first_few, printable
 from ..report.results import Results
 from ..report.summary import ByAgent, by_pair, final, judged
 from .plan.lineup import AgentEntry, EnvEntry
-from .plan.task import Conditions, Outcome, Task
+from .plan.task import Outcome, Task
 from .progress import Progress
 from .store.archive import Archive
 from .workers.schedule import play_all
@@ -30,7 +30,6 @@ Pair = tuple[EnvEntry, AgentEntry]
 class Comparison:
     """Its lists fill as it goes, so they hold what had finished if it is cut short."""
 
-    conditions: Conditions
     jobs: int
     client: Any
     archive: Archive | None
@@ -59,7 +58,7 @@ class Comparison:
         """`pairs`, with each sweep's best setting in its place."""
         sweeps = [(env, sweep) for env, sweep in pairs if sweep.candidates]
         tasks = {
-            (env, setting): [Task(env, setting, seed, self.conditions) for seed in seeds]
+            (env, setting): [Task(env, setting, seed) for seed in seeds]
             for env, sweep in sweeps
             for setting in sweep.candidates
         }

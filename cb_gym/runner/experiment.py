@@ -5,11 +5,13 @@ import functools
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeVar, cast
 
 from ..core.errors import CBGymError, InputError, warn
+from ..core.feedback import Delay
 from ..core.settings import flag, one_of, whole_number
 from ..core.spec import checked_loss_range
 from ..policies.resolve import Policies
@@ -18,8 +20,9 @@ from ..report.summary import JUDGES
 from .comparison import Comparison, seeds_for_tuning
 from .plan.experiment_file import IN_PYTHON, read_experiment
 from .plan.lineup import Rounds, agent_entries, env_entries
-from .plan.task import LOG_FORMATS, Conditions, Task, log_folders
+from .plan.task import LOG_FORMATS, Task, log_folders
 from .plan.testing import Testing
+from .plan.timings import Timings
 from .play.exam import check_testable
 from .progress import Progress, progress_bar
 from .store.archive import Archive
@@ -31,7 +34,6 @@ from .workers.schedule import play_all
 F = TypeVar("F", bound=Callable[..., Results])
 
 MOST_RUNS = 1_000_000
-_MOST_ROUNDS_HELD = 2**62
 
 
 def _or_from_file(run: F) -> F:
@@ -57,8 +59,8 @@ def run(
     out: str | PathLike[str] | None = None,
     *,
     suite: Any = None,
-    batch: int = 1,
-    delay: int = 0,
+    batch: int | Sequence[int] = 1,
+    delay: int | Delay | Sequence[int | Delay] = 0,
     pick_best: bool = False,
     tuning_seeds: int = 3,
     against: Policies | None = None,
@@ -94,7 +96,7 @@ def run(
         suite: more envs: the name of a suite, a folder with an index.csv, or a list of those.
             An agent that does not fit one of them is listed in `misfits`, and the rest is played.
         batch, delay: losses reach the agent `batch` rounds at a time, `delay` rounds after the
-            batch's last.
+            batch's last. A `Delay` is random. A list plays each env under each of its values.
         pick_best: report only each sweep's best setting on each env, picked on `tuning_seeds`
             seeds that are not reported.
         against: the policy class for `class_regret`, in place of the published one.
@@ -119,10 +121,7 @@ def run(
             cause was bad input. The error's `results` holds those that finished.
     """
     seed_list, jobs = _seed_list(seeds), _job_count(jobs)
-    conditions = Conditions(
-        whole_number("batch", batch, 1, _MOST_ROUNDS_HELD),
-        whole_number("delay", delay, 0, _MOST_ROUNDS_HELD),
-    )
+    timings = Timings(batch, delay)
     tuning = seeds_for_tuning(whole_number("tuning_seeds", tuning_seeds, 1, MOST_RUNS), seed_list)
     loss_range = None if loss_range is None else checked_loss_range(loss_range)
     keep_agents, fresh = flag("keep_agents", keep_agents), flag("fresh", fresh)
@@ -145,7 +144,11 @@ def run(
             "loss_range is not used: it is for Gymnasium envs that declare none. Give a problem's "
             "range to cb_gym.register or its Spec, and a log's to cb_gym.read_log."
         )
-    pairs = [(env, agent) for env in entries for agent in lineup]
+    timed = [
+        replace(env, label=timings.label(env.label, timing), timing=timing)
+        for env, timing in itertools.product(entries, timings.each)
+    ]
+    pairs = [(env, agent) for env in timed for agent in lineup]
     count = sum(len(seed_list) + len(agent.candidates) * len(tuning) for _, agent in pairs)
     if count > MOST_RUNS:
         raise InputError(f"That is {count:,} runs; the limit for one call is {MOST_RUNS:,}.")
@@ -160,11 +163,10 @@ def run(
     experiment = {
         "envs": {env.label: env.text for env in entries},
         "agents": {agent.label: agent.text for agent in lineup},
-        **described(entries, lineup, conditions),
+        **described(entries, lineup, timings.each),
         "rounds": rounds,
         "seeds": seed_list,
-        "batch": conditions.batch,
-        "delay": conditions.delay,
+        **timings.settings(),
         "against": against if against is None or isinstance(against, str) else IN_PYTHON,
         "loss_range": loss_range and list(loss_range),
         **testing.settings(),
@@ -174,9 +176,10 @@ def run(
         "tuning_seeds": len(tuning),
         "versions": installed_versions(),
     }
+    shown = timings.spelled_out(experiment)
 
     with contextlib.ExitStack() as stack:
-        misfits = find_misfits(entries, lineup, conditions, logged=logs is not None)
+        misfits = find_misfits(timed, lineup, logged=logs is not None)
         unfit = {(each.env, each.agent) for each in misfits}
         pairs = [(env, agent) for env, agent in pairs if (env.label, agent.label) not in unfit]
         count = sum(len(seed_list) + len(agent.candidates) * len(tuning) for _, agent in pairs)
@@ -188,25 +191,25 @@ def run(
             client = stack.enter_context(connected(dask))
         folder = None if out is None else checked_folder("out", out).absolute()
         play = functools.partial(play_all, jobs=jobs, client=client, progress=Progress(None, 0))
-        yardstick = uniform_regrets(entries, seed_list, play)
+        yardstick = uniform_regrets(timed, seed_list, play)
         if folder is not None:
             archive = Archive(
-                folder, experiment, entries, lineup, conditions, fresh, resume, misfits, yardstick
+                folder, experiment, entries, lineup, fresh, resume, misfits, yardstick
             )
-        comparison = Comparison(conditions, jobs, client, archive, bar, misfits, yardstick)
+        comparison = Comparison(jobs, client, archive, bar, misfits, yardstick)
         try:
             if pick_best:
                 pairs = comparison.tune(pairs, tuning, judge_by)
             tasks = []
-            homes = log_folders(log_folder, entries, lineup) if log_folder else {}
+            homes = log_folders(log_folder, timed, lineup) if log_folder else {}
             for (env, agent), seed in itertools.product(pairs, seed_list):
                 log = homes[env.label, agent.label] / f"seed-{seed}.{log_format}" if homes else None
-                tasks.append(Task(env, agent, seed, conditions, keep_agents, log))
+                tasks.append(Task(env, agent, seed, keep_agents, log))
             comparison.report(tasks)
         except CBGymError as error:
-            error.results = comparison.results(experiment)  # type: ignore[attr-defined]
+            error.results = comparison.results(shown)  # type: ignore[attr-defined]
             raise
-    return comparison.results(experiment)
+    return comparison.results(shown)
 
 
 def _seed_list(seeds: int | Iterable[int]) -> list[int]:

@@ -3,26 +3,28 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..compiled.base_agent import BaseAgent
 from ..core.errors import InputError, RunError
+from ..core.feedback import Timing
 from ..core.record import Misfit, RunRecord
 from ..core.settings import parse_call
 from ..envs.suites import ALTERED, NAMED
 from ..envs.wrappers.fair import FairEnv, takes_flat
 from .plan.lineup import AgentEntry, EnvEntry, agent_entries
-from .plan.task import Conditions, Outcome, Task
+from .plan.task import Outcome, Task
 from .play.run import check_fit
 
 
 def described(
-    envs: Sequence[EnvEntry], agents: Sequence[AgentEntry], conditions: Conditions
+    envs: Sequence[EnvEntry], agents: Sequence[AgentEntry], timings: list[Timing]
 ) -> dict[str, Any]:
     """For an experiment's description: each member's suite ("" without a version) and family."""
     members = [(env, env.member) for env in envs if env.member]
     prepared = any(agent.candidates or agent.trained for agent in agents)
-    as_published = conditions == Conditions() and not prepared
+    as_published = timings == [Timing()] and not prepared
     tables = {
         "suites": {env.label: _version(env, envs, as_published) for env, _ in members},
         "families": {env.label: member.family for env, member in members if member.family},
@@ -43,7 +45,7 @@ def _version(env: EnvEntry, envs: Sequence[EnvEntry], as_published: bool) -> str
 
 
 def find_misfits(
-    envs: Sequence[EnvEntry], agents: Sequence[AgentEntry], conditions: Conditions, logged: bool
+    envs: Sequence[EnvEntry], agents: Sequence[AgentEntry], logged: bool
 ) -> list[Misfit]:
     """The members of suites that each agent refuses. Any other refusal is raised."""
     found = []
@@ -51,13 +53,13 @@ def find_misfits(
         settings, refused = agent.candidates or (agent,), {}
         for env, each in itertools.product(envs, settings):
             if not env.member:
-                check_fit(env, each, conditions, logged)
+                check_fit(env, each, logged)
                 continue
             with contextlib.suppress(RunError):  # A crash: its runs will fail, and the rest go on.
                 if refusal := _refusal(env, each):
                     refused[env] = refusal
-                elif logged or conditions != Conditions():
-                    check_fit(env, each, conditions, logged)
+                elif logged or env.timing != Timing():
+                    check_fit(env, each, logged)
         for env, refusal in refused.items():
             # To take a kind of action and still refuse every problem is the sign of a bad setting.
             if len(refused) == len(envs) and _takes_actions(env, settings[0]):
@@ -77,7 +79,7 @@ def find_misfits(
 def _refusal(env: EnvEntry, agent: AgentEntry) -> InputError | None:
     """An agent refuses a problem by an InputError before its first round."""
     try:
-        check_fit(env, agent, Conditions(), logged=False)
+        check_fit(replace(env, timing=Timing()), agent, logged=False)
         if not (agent.trains or isinstance(agent.template, BaseAgent)):
             learner = agent.fresh_agent()
             served = FairEnv(env.fresh_env(learner), env.rounds, 0, takes_flat(learner))
@@ -109,6 +111,6 @@ def uniform_regrets(
     if not (members := [env for env in envs if env.member and env.member.family]):
         return []
     (uniform,) = agent_entries("uniform")
-    tasks = [Task(env, uniform, seed, Conditions()) for env in members for seed in seeds]
+    tasks = [Task(env, uniform, seed) for env in members for seed in seeds]
     runs = (run for _, run in play(tasks) if isinstance(run, RunRecord))
     return sorted((run.env, run.seed, float(run.curve.regret[-1])) for run in runs)

@@ -8,6 +8,7 @@ from scipy import stats
 import cb_agents
 import cb_gym
 from cb_gym import CBGymWarning, Decision, InputError, Log
+from cb_gym.core.feedback import Timing
 from cb_gym.envs.replay import ReplayEnv
 from cb_gym.runner.play.replay import play_replay
 
@@ -87,7 +88,7 @@ def test_a_rejected_row_does_not_move_a_built_in_agents_clock(world):
 
 def test_feedback_can_come_late_and_in_batches(world):
     agent = Clocked()
-    play_replay(ReplayEnv(world.log(500)), agent, 9, seed=0, batch=3, delay=2)
+    play_replay(ReplayEnv(world.log(500)), agent, 9, seed=0, timing=Timing(3, 2))
     assert [acts for acts, _ in agent.taught] == [5, 5, 5, 8, 8, 8]
 
 

@@ -20,6 +20,7 @@ from ...compiled.base_agent import BaseAgent
 from ...compiled.fused import can_fuse
 from ...core import registry
 from ...core.errors import InputError, placed_at, unknown, warn
+from ...core.feedback import Timing
 from ...core.problem import Problem
 from ...core.settings import (
     build,
@@ -68,6 +69,7 @@ class EnvEntry:
     """What a suite says of it, if it came in one."""
     suite: str | None = None
     """That suite's name and version, if it has a version."""
+    timing: Timing = Timing()  # noqa: RUF009
 
     @functools.cached_property
     def in_blocks(self) -> bool:

@@ -24,20 +24,11 @@ Advance = Callable[[int], None]
 _COMPILED, _PYTHON, _TRAINED = 2e-7, 2e-5, 1e-3
 
 
-@dataclass(frozen=True)
-class Conditions:
-    """Losses are handed over `batch` rounds at a time, `delay` rounds after the batch's last."""
-
-    batch: int = 1
-    delay: int = 0
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     env: EnvEntry
     agent: AgentEntry
     seed: int
-    conditions: Conditions
     keep_agent: bool = False
     log: Path | None = None
 

@@ -1,11 +1,12 @@
 """A Python agent's part in a round, the same in a live run and in a replay."""
 
-from collections import deque
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from ...core.agent import Agent, Decision
 from ...core.errors import InputError
+from ...core.feedback import FeedbackQueue, Timing
 from ...core.round_checks import checked_probability
 
 
@@ -26,18 +27,20 @@ def decide(
     return decision
 
 
-class Feedback:
-    """Hands losses over `batch` rounds at a time, `delay` rounds after the batch's last."""
+def learn_arrived(agent: Agent, queue: FeedbackQueue, decision: Decision, loss: Any) -> None:
+    if hasattr(agent, "update"):  # A trained RL agent learns no more.
+        for feedback in queue.put(decision, loss):
+            agent.update(*feedback)
 
-    def __init__(self, agent: Agent, batch: int, delay: int) -> None:
-        self._agent, self._batch, self._delay = agent, batch, delay
-        self._learns = hasattr(agent, "update")  # A trained RL agent does not.
-        self._held: deque[tuple[Decision, Any]] = deque()
 
-    def add(self, decision: Decision, loss: Any) -> None:
-        if not self._learns:
-            return
-        self._held.append((decision, loss))
-        if len(self._held) == self._batch + self._delay:
-            for _ in range(self._batch):
-                self._agent.update(*self._held.popleft())
+def timing_keywords(trainer: Any, timing: Timing) -> dict[str, Any]:
+    """Those with which a trainer holds feedback back."""
+    if timing == Timing():
+        return {}
+    if not {"batch", "delay"} <= inspect.signature(trainer.train).parameters.keys():
+        raise InputError(
+            "It steps the env itself and gets each reward at once, so batch= and delay= cannot "
+            "hold its feedback back. Leave it out, or give its train method the parameters batch "
+            "and delay, and honour them there."
+        )
+    return {"batch": timing.batch, "delay": timing.delay}

@@ -10,11 +10,13 @@ import numpy as np
 from ...compiled.scoring import Scorer
 from ...core.agent import Agent
 from ...core.errors import InputError
+from ...core.feedback import FeedbackQueue, Timing
 from ...core.record import Curve
+from ...core.spec import Spec
 from ...envs.wrappers.fair import FairEnv, learner_seed
 from ...offline.rollback import checkpoint
 from ..plan.lineup import is_trained
-from .python_agent import Feedback, decide
+from .python_agent import decide, learn_arrived, timing_keywords
 from .trained import begin
 
 
@@ -24,8 +26,7 @@ def play_replay(
     rounds: int,
     seed: int,
     advance: Callable[[int], None] = lambda rounds: None,
-    batch: int = 1,
-    delay: int = 0,
+    timing: Timing = Timing(),  # noqa: B008
 ) -> tuple[Curve, dict[str, Any]]:
     """The curve of the accepted rounds, and counters that say how much of the log they took."""
     replay: Any = env.unwrapped
@@ -35,14 +36,14 @@ def play_replay(
     served.reset()
     if isinstance(learner, Agent) or is_trained(learner):
         begin(learner, served, horizon, seed)
-        _play_agent(served, learner, rounds, batch, delay)
+        _play_agent(served, learner, rounds, FeedbackQueue(timing, seed, Spec.of(env)))
     elif not getattr(learner, "replays_logs", False):
         raise InputError(
             "This trainer steps the env itself, so it would learn from rejected rows, and its "
             "replay would be biased. Use an agent with act and update, or a built-in RL agent."
         )
     else:
-        late = {} if (batch, delay) == (1, 0) else {"batch": batch, "delay": delay}
+        late = timing_keywords(learner, timing)
         learner.train(served, rounds=horizon, seed=learner_seed(learner, seed), **late)
     log_rows = len(replay.log)
     if not played:
@@ -67,16 +68,15 @@ def _shared_error(losses: np.ndarray, share: float, loss_range: tuple[float, flo
     return math.sqrt(share * np.append(losses, loss_range).var(ddof=1) / len(losses))
 
 
-def _play_agent(env: FairEnv, agent: Agent, rounds: int, batch: int, delay: int) -> None:
+def _play_agent(env: FairEnv, agent: Agent, rounds: int, queue: FeedbackQueue) -> None:
     replay: Any = env.unwrapped
-    feedback = Feedback(agent, batch, delay)
     context, info = env.reset()
     while env.played < rounds and not replay.ended:
         take_back = checkpoint(agent)
         decision = decide(agent, context, info)
         context, _, accepted, _, info = env.step(decision.action)
         if accepted:
-            feedback.add(decision, env.loss)
+            learn_arrived(agent, queue, decision, env.loss)
             context, info = env.reset()
         else:
             take_back()

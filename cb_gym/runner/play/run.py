@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import inspect
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,15 +16,16 @@ from ...compiled.fused import FusedPlay, FusedSmoothing
 from ...compiled.scoring import scorer_for
 from ...core.actions.interval import Interval
 from ...core.errors import InputError, RunError
+from ...core.feedback import FeedbackQueue
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, RunRecord
 from ...envs.wrappers.fair import FairEnv, learner_seed, takes_flat
 from ...envs.wrappers.record_regret import RecordRegret
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Advance, Conditions, Outcome, Task
+from ..plan.task import Advance, Outcome, Task
 from .class_loss import class_loss
 from .exam import Exam
-from .python_agent import Feedback, decide
+from .python_agent import decide, learn_arrived, timing_keywords
 from .replay import play_replay
 from .slate_log import add_slate, logs_marginals
 from .trained import begin, check_trained_fits
@@ -34,17 +34,18 @@ _SECONDS_A_REPORT = 0.05
 _SHORT = "A vector env must stay in this process, and have autoreset_mode='SameStep'."
 
 
-def check_fit(env: EnvEntry, agent: AgentEntry, conditions: Conditions, logged: bool) -> None:
-    """Refuse an agent that does not fit the env or the conditions, before any run begins."""
+def check_fit(env: EnvEntry, agent: AgentEntry, logged: bool) -> None:
+    """Refuse an agent that does not fit the env or its timing, before any run begins."""
     with _naming(lambda: f"{agent.label} on {env.label}"):
         if logged and env.replays:
             raise InputError("A replay's rounds are already in its log; leave out logs=.")
+        env.timing.miss(env.spec)
         if isinstance(agent.template, BaseAgent):
             agent.template.check_actions(env.spec)
         if agent.trained:
             check_trained_fits(agent.template.spec, env.spec)
         if agent.trains:
-            _timing(agent.template, conditions)
+            timing_keywords(agent.template, env.timing)
             if logged and env.spec.slate is not None:
                 raise InputError(
                     "Its slates may repeat an arm, which no log holds; leave out logs=."
@@ -61,7 +62,9 @@ def check_fit(env: EnvEntry, agent: AgentEntry, conditions: Conditions, logged: 
 def attempt(task: Task, advance: Advance) -> Outcome:
     """The run's record, or the cause of its failure."""
     try:
-        env = task.env if task.env.redraw is None else task.env.redraw(task.seed)
+        env = task.env
+        if env.redraw is not None:
+            env = dataclasses.replace(env.redraw(task.seed), label=env.label, timing=env.timing)
         return _Run(dataclasses.replace(task, env=env), advance).record()
     except Exception as error:
         return task.failure(error)
@@ -77,19 +80,6 @@ def _naming(place: Callable[[], str]) -> Iterator[None]:
         raise RunError(f"{place()}: {error}") from error
     except (Exception, SystemExit) as error:
         raise RunError(f"{place()}: {type(error).__name__}: {error}") from error
-
-
-def _timing(trainer: Any, conditions: Conditions) -> dict[str, int]:
-    """The keywords with which a trainer holds feedback back."""
-    if conditions == Conditions():
-        return {}
-    if not {"batch", "delay"} <= inspect.signature(trainer.train).parameters.keys():
-        raise InputError(
-            "It steps the env itself and gets each reward at once, so batch= and delay= cannot "
-            "hold its feedback back. Leave it out, or give its train method the parameters batch "
-            "and delay, and honour them there."
-        )
-    return {"batch": conditions.batch, "delay": conditions.delay}
 
 
 class _Run:
@@ -155,15 +145,11 @@ class _Run:
     def _play(self, learner: Any) -> Curve:
         task, entry = self._task, self._task.env
         fuses = task.agent.fuses and entry.spec.slate is None
-        if fuses and task.agent.trained:  # The fused loop counts rounds and batches by its clock.
-            clock = learner.rounds_played
-            fuses = clock == learner.rounds_learned and clock % task.conditions.batch == 0
         if fuses and isinstance(entry.source, Problem) and entry.source.fuses:
             return self._fused(entry.source, learner)
         if entry.replays:
-            batch, delay = task.conditions.batch, task.conditions.delay
             curve, self._counted = play_replay(
-                entry.fresh_env(), learner, entry.rounds, task.seed, self._advance, batch, delay
+                entry.fresh_env(), learner, entry.rounds, task.seed, self._advance, entry.timing
             )
             return curve
         against = entry.against if entry.in_blocks else None
@@ -175,7 +161,7 @@ class _Run:
         with contextlib.closing(env):
             if task.agent.trains:
                 env.after_step.append(lambda: self._exam.reach(env.played))
-                timing = _timing(learner, task.conditions)
+                timing = timing_keywords(learner, entry.timing)
                 seed = learner_seed(learner, task.seed)
                 learner.train(env, rounds=entry.rounds, seed=seed, **timing)
             else:
@@ -207,7 +193,7 @@ class _Run:
         task, spec, rounds = self._task, self._task.env.spec, self._task.env.rounds
         begin(agent, spec, rounds, task.seed)
         stream, kind = Stream(problem, task.seed), spec.actions
-        timing = task.conditions.batch, task.conditions.delay
+        timing = task.env.timing.batch, task.env.timing.delay, task.seed
         player = (FusedSmoothing if spec.action_range else FusedPlay)(agent, *timing)
         scorer = scorer_for(kind, rounds, task.env.against)
         last_action = -1
@@ -224,10 +210,9 @@ class _Run:
         return scorer.curve()
 
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
-        rounds, conditions = self._task.env.rounds, self._task.conditions
-        begin(agent, env, rounds, self._task.seed)
-        feedback = Feedback(agent, conditions.batch, conditions.delay)
-        kind = (spec := self._task.env.spec).actions
+        rounds, spec, seed = self._task.env.rounds, self._task.env.spec, self._task.seed
+        begin(agent, env, rounds, seed)
+        queue, kind = FeedbackQueue(self._task.env.timing, seed, spec), spec.actions
         logs_slates = self._log is not None and spec.slate is not None
         asks = logs_slates and logs_marginals(agent, spec)
         for number in range(rounds):
@@ -239,6 +224,6 @@ class _Run:
             _, reward, _, _, info = env.step(decision.action)
             if logs_slates:
                 add_slate(self._log, env, decision, info["slot_losses"], marginals)
-            feedback.add(decision, kind.feedback(reward, info))
+            learn_arrived(agent, queue, decision, kind.feedback(reward, info))
             self._exam.reach(number + 1)
         self._round = None

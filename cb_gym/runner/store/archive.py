@@ -15,7 +15,8 @@ from ...core.record import Failure, Misfit, Pick, RunRecord
 from ...report.html import figure_bytes, write_bytes
 from ..plan.experiment_file import experiment_text, is_recorded
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Conditions, Task
+from ..plan.task import Task
+from ..plan.timings import Timings
 from .file_format import (
     COMMANDS,
     RUNS,
@@ -76,7 +77,6 @@ class Archive:
         experiment: dict[str, Any],
         envs: list[EnvEntry],
         agents: list[AgentEntry],
-        conditions: Conditions,
         fresh: bool,
         resume: bool,
         misfits: list[Misfit],
@@ -85,7 +85,8 @@ class Archive:
         self._folder = folder
         with self._writing(InputError):
             earlier = _prepare_folder(folder)
-        common = common_key(conditions)
+        common, timings = common_key(), Timings.of([experiment])
+        self._plain = {timings.label(e.label, t): e.label for e in envs for t in timings.each}
         pairs = [pair for each in earlier if each.common == common for pair in each.pairs.items()]
         keys, before = Keys((key for pair, _ in pairs for key in pair.split()), resume), dict(pairs)
         settings = [each for agent in agents for each in agent.candidates or [agent]]
@@ -99,6 +100,7 @@ class Archive:
             order=earlier[-1].order + 1 if earlier else 0,
             misfits=misfits,
             uniform_regrets=uniform_regrets,
+            by_timing=True,
         )
         self.unresumed = [] if resume or fresh or not earlier else keys.own
         for env, agent in itertools.product(manifest.envs.values(), self._agent_keys.values()):
@@ -164,8 +166,8 @@ class Archive:
         return self._agent_keys[id(agent.template)]
 
     def _path(self, task: Task) -> Path:
-        env = self._manifest.envs[task.env.label]
-        return self._folder / self._manifest.run_file(env, self._agent_key(task.agent), task.seed)
+        keys = self._manifest.envs[self._plain[task.env.label]], self._agent_key(task.agent)
+        return self._folder / self._manifest.run_file(*keys, task.seed, task.env.timing)
 
     def _label_key(self, agent: AgentEntry, experiment: dict[str, Any]) -> str:
         if not agent.candidates:

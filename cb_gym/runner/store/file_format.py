@@ -17,12 +17,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...core.errors import InputError
+from ...core.feedback import Timing
 from ...core.files import check_version, replacing
 from ...core.record import Curve, Failure, Misfit, Pick, RunRecord, Score
 
 RUNS, COMMANDS = "runs", "commands"
 RUN_VERSION = 2  # Version 1 has no `scores`.
-# Version 3's picks have no `regrets`, 2 has no `misfits` or `uniform_regrets`, and 1 no `pairs`.
+# Version 3 has no `by_timing` and its picks no `regrets`, 2 has no `misfits` or `uniform_regrets`,
+# and 1 no `pairs`.
 MANIFEST_VERSION = 4
 _OR_ELSE = ", or use another folder"
 _TOTALS = ("rounds", "loss", "regret", "class_regret")
@@ -95,13 +97,14 @@ def _checksum(about: bytes, curve: Curve) -> str:
 class Manifest:
     """
     Attributes:
-        common: the key of our code, the libraries, `batch` and `delay`.
+        common: the key of our code and the libraries.
         envs, agents: each label's key. A swept agent's covers its candidates. That of the user's
             own code ends in a token from the last command that did not resume it.
         picks: each pick, with the key of the chosen agent.
         order: greater for a later command.
         pairs: for an env's key and an agent's, a token from the last use of `fresh`.
         uniform_regrets: (env, seed, regret), for the envs that have a family.
+        by_timing: False where `common` covers the one `batch` and `delay` too.
     """
 
     experiment: dict[str, Any]
@@ -114,10 +117,12 @@ class Manifest:
     pairs: dict[str, str] = field(default_factory=dict)
     misfits: list[Misfit] = field(default_factory=list)
     uniform_regrets: list[tuple[str, int, float]] = field(default_factory=list)
+    by_timing: bool = False
 
-    def run_file(self, env: str, agent: str, seed: int) -> str:
+    def run_file(self, env: str, agent: str, seed: int, timing: Timing) -> str:
         """Its path within the folder, from the keys of the run's env and agent."""
         text = f"{self.common} {env} {agent}{self.pairs.get(f'{env} {agent}', '')} {seed}"
+        text += f" {timing.batch} {timing.delay}" * self.by_timing
         return f"{RUNS}/{hashlib.sha256(text.encode()).hexdigest()[:32]}.parquet"
 
     def agrees_with(self, other: "Manifest") -> bool:
@@ -131,7 +136,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     stored = {"version": MANIFEST_VERSION, "sha256": _json_checksum(content), **content}
     # The same command writes the same file.
     asked = [manifest.common, manifest.envs, manifest.agents, manifest.pairs]
-    name = _json_checksum([*asked, manifest.experiment["seeds"]])[:16]
+    asked += [manifest.experiment[name] for name in ("seeds", "batch", "delay")]
+    name = _json_checksum(asked)[:16]
     with replacing(folder / COMMANDS / f"{name}.json") as scratch:
         scratch.write_text(json.dumps(stored, indent=1))
 

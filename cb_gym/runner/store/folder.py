@@ -7,6 +7,7 @@ experiment.toml, regret.png, report.html, and for a suite with families, familie
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ...core.errors import InputError, warn
 from ...core.record import Failure, Misfit, Pick
 from ...envs.suites import ALTERED, NAMED
 from ...report.results import Results
+from ..plan.timings import Timings
 from .file_format import (
     COMMANDS,
     DamagedError,
@@ -69,10 +71,12 @@ def merged_experiment(manifests: list[Manifest]) -> dict[str, Any]:
     altered: set[str] = set()
     seeds: dict[int, None] = {}
     rounds: dict[str, int | None] = {}
+    current = []
     for manifest, envs, agents in _still_current(manifests):
         experiment = manifest.experiment
         if not (envs and agents):
             continue
+        current.append(experiment)
         merged["envs"] |= {label: experiment["envs"][label] for label in envs}
         merged["agents"] |= {label: experiment["agents"][label] for label in agents}
         for name, table in members.items():
@@ -91,6 +95,7 @@ def merged_experiment(manifests: list[Manifest]) -> dict[str, Any]:
         if version in altered and version in NAMED:
             members["suites"][env] += ALTERED
     merged |= {name: table for name, table in members.items() if table}
+    merged |= Timings.of(current).settings()
     latest = merged["seeds"]
     return merged | {"seeds": latest if len(latest) == len(seeds) else sorted(seeds)}
 
@@ -124,22 +129,30 @@ def current_results(
     picks: dict[tuple[str, str], Pick] = {}
     misfits: dict[tuple[str, str], Misfit] = {}
     uniform_regrets = []
+    merged = merged_experiment(manifests)
+    timings = Timings.of([merged])
     for manifest, envs, agents in _still_current(manifests):
+        own = Timings.of([manifest.experiment])
+        # From a label in that command to the one in the whole folder, which may have more timings.
+        cases = {own.label(*case): case for case in itertools.product(envs, own.each)}
+        now = {label: timings.label(*case) for label, case in cases.items()}
         chosen = {(pick.env, pick.agent): (pick, key) for pick, key in manifest.picks}
         unfit = {(each.env, each.agent): each for each in manifest.misfits}
-        uniform_regrets += [each for each in manifest.uniform_regrets if each[0] in envs]
-        for pair in itertools.product(envs, agents):
-            if pair in unfit:
-                misfits[pair] = unfit[pair]
+        uniform_regrets += [(now[e], s, r) for e, s, r in manifest.uniform_regrets if e in now]
+        for (label, (env, timing)), agent in itertools.product(cases.items(), agents):
+            pair = now[label], agent
+            if (label, agent) in unfit:
+                misfits[pair] = replace(unfit[label, agent], env=pair[0])
                 continue
-            pick, key = chosen.get(pair, (None, manifest.agents[pair[1]]))
-            picks |= {pair: pick} if pick else {}
+            pick, key = chosen.get((label, agent), (None, manifest.agents[agent]))
+            picks |= {pair: replace(pick, env=pair[0])} if pick else {}
             for seed in manifest.experiment["seeds"]:
-                paths[*pair, seed] = folder / manifest.run_file(manifest.envs[pair[0]], key, seed)
+                file = manifest.run_file(manifest.envs[env], key, seed, timing)
+                paths[*pair, seed] = folder / file
         for failure in manifest.failures:
-            name = (failure.env, failure.agent, failure.seed)
-            if manifest is manifests[-1] or (failure.env in envs and failure.agent in agents):
-                failures[name] = failure
+            if failure.env in now and (manifest is manifests[-1] or failure.agent in agents):
+                failure = replace(failure, env=now[failure.env])
+                failures[failure.env, failure.agent, failure.seed] = failure
     runs, unfinished = [], 0
     for name, path in paths.items():
         try:
@@ -151,7 +164,7 @@ def current_results(
             runs.append(run)
             failures.pop(name, None)
         unfinished += run is None and name not in failures
-    experiment = merged_experiment(manifests) | ({"judge_by": judge_by} if judge_by else {})
+    experiment = timings.spelled_out(merged) | ({"judge_by": judge_by} if judge_by else {})
     envs_at, agents_at = (
         {label: at for at, label in enumerate(experiment[kind])} for kind in ("envs", "agents")
     )

@@ -7,13 +7,12 @@ from typing import Any
 from ...compiled.keeper import Keeper
 from ...core.settings import settings_of
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Conditions
 from ..versions import EXTRAS, foundation, version_of
 from .fingerprint import Fingerprint
 
 
-def common_key(conditions: Conditions) -> str:
-    return Fingerprint(foundation(), conditions.batch, conditions.delay).digest
+def common_key() -> str:
+    return Fingerprint(foundation()).digest
 
 
 class Keys:

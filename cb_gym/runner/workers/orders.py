@@ -23,7 +23,7 @@ from threadpoolctl import ThreadpoolController
 
 from ...compiled.native.cache import IMPLEMENTATIONS
 from ...core.errors import InputError
-from ..plan.task import Advance, Conditions, Outcome, Task
+from ..plan.task import Advance, Outcome, Task
 from ..play.run import attempt
 from ..versions import is_users
 
@@ -44,7 +44,6 @@ class Order:
     """The rest of a `Task`. It is no tuple, which Dask would take apart."""
 
     seed: int
-    conditions: Conditions
     keep_agent: bool
     log: Path | None
 
@@ -109,7 +108,7 @@ class Dispatch:
                     self._packed[entry] = _pack(entry, f"{kind} {entry.label}")
 
     def order(self, task: Task) -> tuple[Pickled, Pickled, Order]:
-        order = Order(task.seed, task.conditions, task.keep_agent, task.log)
+        order = Order(task.seed, task.keep_agent, task.log)
         return self._packed[task.env][0], self._packed[task.agent][0], order
 
     def outcome(self, task: Task, reply: Reply | str) -> Outcome:

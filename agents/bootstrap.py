@@ -20,26 +20,26 @@ from cb_gym.compiled import (
 
 from .common.distributions import greedy
 from .common.model_agent import EnsembleAgent, ModelLike
-from .common.neglect import (
-    Neglect,
+from .common.moss import (
+    MossBonus,
     count_play,
-    favour_neglected,
     force_owed_plays,
-    keeps_neglect_and,
-    start_neglect,
+    keeps_moss_and,
+    start_moss,
+    subtract_bonuses,
 )
 from .models.model import fit, predict
 
 _CHANCE_OF_NONE = math.exp(-1)
-_NEGLECT_WEIGHT = 0.5
+_MOSS_WEIGHT = 0.5
 
 
-@keeps_neglect_and("members")
+@keeps_moss_and("members")
 class BootstrapState(NamedTuple):
     members: tuple[Any, ...]
     votes: np.ndarray  # Scratch.
     key: int
-    neglect: Neglect
+    moss: MossBonus
 
 
 @dataclass(eq=False)
@@ -70,8 +70,8 @@ class Bootstrap(EnsembleAgent):
 
     def start_state(self) -> BootstrapState:
         votes, own = np.zeros(self.spec.n_arms), key(self.run_seed, Purpose.AGENT, 0)
-        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT)
-        return BootstrapState(self._start_members(), votes, own, neglect)
+        moss = start_moss(self.spec, _MOSS_WEIGHT)
+        return BootstrapState(self._start_members(), votes, own, moss)
 
 
 @implements(choose, BootstrapState)
@@ -80,16 +80,16 @@ def _choose(state: BootstrapState, turn: Turn, p: np.ndarray) -> None:
         p[arm] = 0.0
     for index in range(len(state.members)):
         predict(state.members[index], turn.x[min(index, len(turn.x) - 1)], state.votes)
-        favour_neglected(state.neglect, state.votes)
+        subtract_bonuses(state.moss, state.votes)
         greedy(state.votes, turn.mask, state.votes)
         for arm in range(len(p)):
             p[arm] += state.votes[arm] / len(state.members)
-    force_owed_plays(state.neglect, turn.mask, p)
+    force_owed_plays(state.moss, turn.mask, p)
 
 
 @implements(learn, BootstrapState)
 def _learn(state: BootstrapState, turn: Turn, action: int, probability: float, loss: float) -> None:
-    count_play(state.neglect, action, loss)
+    count_play(state.moss, action, loss)
     for index in range(len(state.members)):
         count = poisson(uniform(subkey(state.key, index), turn.t)) if index else 1.0
         if count:

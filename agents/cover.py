@@ -1,38 +1,37 @@
 """Online Cover: the practical, online relative of ILOVETOCONBANDITS."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, kernel, learn, number
+from cb_gym.compiled import Turn, choose, flag, implements, kernel, learn, number
 
 from .common.distributions import count_allowed, greedy, mix_with_uniform
 from .common.model_agent import EnsembleAgent, ModelLike
-from .common.neglect import (
-    Neglect,
+from .common.moss import (
+    MossBonus,
     count_play,
-    favour_neglected,
     force_owed_plays,
-    keeps_neglect_and,
-    start_neglect,
+    keeps_moss_and,
+    start_moss,
+    subtract_bonuses,
     variance_of_losses,
 )
 from .models.model import fit, predict
 
-_USUAL_PSI = 0.1
-_NEGLECT_WEIGHT = 0.5
+_MOSS_WEIGHT = 0.5
 
 
-@keeps_neglect_and("members")
+@keeps_moss_and("members")
 class CoverState(NamedTuple):
     members: tuple[Any, ...]
     votes: np.ndarray  # Scratch.
     psi: float
+    epsilon_floor: bool
+    moss: MossBonus
     relative: bool  # Whether psi is in standard deviations of the losses.
-    floor: bool
-    neglect: Neglect
 
 
 @dataclass(eq=False)
@@ -46,16 +45,17 @@ class Cover(EnsembleAgent):
     Langford (2021). It has no guarantee. A round costs a prediction and an update of each model.
 
     Departure: a policy regresses its cost on the played arm alone, without importance weights, in
-    place of a doubly robust estimate on every arm. That is K times less work. With the default
-    `psi`, or under masks, the policies favour an arm that has had less than an even share of plays.
+    place of a doubly robust estimate on every arm. That is K times less work.
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
         members: how many policies.
-        psi: ψ. More makes the policies differ more. By default it is 0.1 standard deviations of the
-            losses, so that it does not swamp the gaps between rare clicks.
-        floor: True gives every arm probability at least ε, as in the paper, which costs about
-            2√(KT) uniform rounds. A number is a fixed share of uniform play, as for any agent.
+        psi: ψ. More makes the policies differ more.
+        relative: whether ψ is in standard deviations of the losses, so that it does not swamp the
+            gaps between rare clicks. The paper's is in units of their range.
+        epsilon_floor: whether every arm has probability at least ε, as in the paper. That costs
+            about 2√(KT) uniform rounds.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = Cover()
@@ -68,23 +68,21 @@ class Cover(EnsembleAgent):
 
     model: ModelLike = "linear"
     members: int = 4
-    psi: float | None = None
-    floor: bool | float = False
+    psi: float = 0.1
+    relative: bool = field(default=True, kw_only=True)
+    epsilon_floor: bool = field(default=False, kw_only=True)
+    moss: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.psi is not None:
-            self.psi = number("psi", self.psi, least=0)
-        self._uniform_share()
+        self.psi = number("psi", self.psi, least=0)
+        for name in ("relative", "epsilon_floor", "moss"):
+            setattr(self, name, flag(name, getattr(self, name)))
         super().__post_init__()
 
     def start_state(self) -> CoverState:
-        votes, usual = np.zeros(self.spec.n_arms), self.psi is None
-        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT * (usual or self.spec.masked))
-        psi = _USUAL_PSI if self.psi is None else self.psi
-        return CoverState(self._start_members(), votes, psi, usual, self.floor is True, neglect)
-
-    def _uniform_share(self) -> float:
-        return 0.0 if isinstance(self.floor, bool) else number("floor", self.floor, 0, 1)
+        moss = start_moss(self.spec, _MOSS_WEIGHT * self.moss)
+        settings = float(self.psi), self.epsilon_floor, moss, self.relative
+        return CoverState(self._start_members(), np.zeros(self.spec.n_arms), *settings)
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
         """Only the first policy learns the loss itself."""
@@ -105,23 +103,23 @@ def _choose(state: CoverState, turn: Turn, p: np.ndarray) -> None:
             for arm in range(n_arms):
                 earlier[arm] = p[arm]
         predict(state.members[index], turn.x[min(index, len(turn.x) - 1)], state.votes)
-        favour_neglected(state.neglect, state.votes)
+        subtract_bonuses(state.moss, state.votes)
         greedy(state.votes, turn.mask, state.votes)
         for arm in range(n_arms):
             p[arm] += state.votes[arm]
     for arm in range(n_arms):
         p[arm] /= count
-    force_owed_plays(state.neglect, turn.mask, p)
-    if state.floor:
+    force_owed_plays(state.moss, turn.mask, p)
+    if state.epsilon_floor:
         allowed = count_allowed(turn.mask)
         mix_with_uniform(allowed * _epsilon(allowed, turn.t), turn.mask, p)
 
 
 @implements(learn, CoverState)
 def _learn(state: CoverState, turn: Turn, action: int, probability: float, loss: float) -> None:
-    count_play(state.neglect, action, loss)
+    count_play(state.moss, action, loss)
     epsilon = _epsilon(count_allowed(turn.mask), turn.t)
-    psi = state.psi * (math.sqrt(variance_of_losses(state.neglect)) if state.relative else 1.0)
+    psi = state.psi * (math.sqrt(variance_of_losses(state.moss)) if state.relative else 1.0)
     for index in range(len(state.members)):
         cost = loss
         if index:

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Keeper, Turn, choose, implements, learn, number, positive
+from cb_gym.compiled import Keeper, Turn, choose, flag, implements, learn, number, positive
 
 from .common.distributions import inverse_gaps, least_allowed
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import force_least_plays
+from .common.moss import force_least_plays
 from .models.model import fit, predict
-
-_USUAL_SCALE = 30.0
 
 
 class FalconState(NamedTuple):
@@ -26,7 +24,7 @@ class FalconState(NamedTuple):
     forces: bool
 
     def keep(self, keeper: Keeper) -> "FalconState":
-        if self.forces:  # A default that was saved without them has a number for `gamma_scale`.
+        if self.forces:
             keeper.array("plays", self.plays)
         return keeper.fields(self, "model", "frozen", "gamma", "epoch_end")
 
@@ -43,9 +41,9 @@ class Falcon(ModelAgent):
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
-        gamma_scale: more explores less. By default it is 30, and each arm is owed √(τ/K)/2
-            plays.
+        gamma_scale: more explores less.
         growth: each epoch ends this many times later than the last.
+        forced_plays: whether each arm is owed √(τ/K)/2 plays.
 
     >>> import cb_gym
     >>> agent = Falcon()
@@ -58,19 +56,20 @@ class Falcon(ModelAgent):
     plays_candidates = False
 
     model: ModelLike = "ridge"
-    gamma_scale: float | None = None
+    gamma_scale: float = 30.0
     growth: float = 1.2
+    forced_plays: bool = True
 
     def __post_init__(self) -> None:
-        if self.gamma_scale is not None:
-            positive("gamma_scale", self.gamma_scale)
+        positive("gamma_scale", self.gamma_scale)
+        flag("forced_plays", self.forced_plays)
         number("growth", self.growth, 1.01, 100)
         super().__post_init__()
 
     def start_state(self) -> FalconState:
         model = self._start_model()
         plays = np.zeros((2, self.spec.n_arms))
-        return FalconState(model, copy.deepcopy(model), 0.0, 2, plays, self.gamma_scale is None)
+        return FalconState(model, copy.deepcopy(model), 0.0, 2, plays, bool(self.forced_plays))
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.frozen, contexts)
@@ -87,7 +86,7 @@ class Falcon(ModelAgent):
             self.kernel_state = self.kernel_state._replace(
                 frozen=copy.deepcopy(self.kernel_state.model),
                 plays=self.kernel_state.plays[[0, 0]],
-                gamma=(self.gamma_scale or _USUAL_SCALE) * math.sqrt(self.spec.n_arms * seen),
+                gamma=self.gamma_scale * math.sqrt(self.spec.n_arms * seen),
                 epoch_end=math.ceil(self.growth * seen),
             )
 

@@ -5,33 +5,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Turn, choose, implements, learn, number, positive
+from cb_gym.compiled import Turn, choose, flag, implements, learn, number, positive
 
 from .common.distributions import growing, inverse_gaps, least_allowed
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import (
-    Neglect,
+from .common.moss import (
+    MossBonus,
     count_play,
-    favour_neglected,
     force_owed_plays,
-    keeps_neglect_and,
-    start_neglect,
+    keeps_moss_and,
+    start_moss,
+    subtract_bonuses,
 )
 from .models.model import fit, predict
 
-_USUAL_SCALE = 30.0
-_NEGLECT_WEIGHT = 0.5
+_MOSS_WEIGHT = 0.5
 
 # A linear model can predict a loss of 0 or less, which would end all exploration.
 _LEAST_LOSS = 1e-3
 
 
-@keeps_neglect_and("model")
+@keeps_moss_and("model")
 class FastCBState(NamedTuple):
     model: Any
     gamma_scale: float
     gamma_exponent: float
-    neglect: Neglect
+    moss: MossBonus
 
 
 @dataclass(eq=False)
@@ -46,12 +45,11 @@ class FastCB(ModelAgent):
 
     Args:
         model: a model, its name, or a scikit-learn regressor.
-        gamma_scale, gamma_exponent: γ = gamma_scale·t^gamma_exponent. More explores less. By
-            default gamma_scale is 30, and an arm that has had less than an even share of the
-            plays is predicted a little better than it looks. With a number it is not.
+        gamma_scale, gamma_exponent: γ = gamma_scale·t^gamma_exponent. More explores less.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
-    >>> agent = FastCB(model="ridge", gamma_scale=4)
+    >>> agent = FastCB(model="ridge", gamma_scale=4, moss=False)
     >>> agent.reset(cb_gym.Spec(n_arms=2, context_shape=(0,)), seed=0)
     >>> agent.update(cb_gym.Decision(0, 0.5, context=[]), loss=1)  # y* = 1/2, and a gap of 1/4.
     >>> agent.probabilities([]).round(2).tolist()
@@ -61,32 +59,33 @@ class FastCB(ModelAgent):
     name = "fastcb"
 
     model: ModelLike = "linear"
-    gamma_scale: float | None = None
+    gamma_scale: float = 30.0
     gamma_exponent: float = 0.5
+    moss: bool = True
 
     def __post_init__(self) -> None:
-        if self.gamma_scale is not None:
-            positive("gamma_scale", self.gamma_scale)
+        positive("gamma_scale", self.gamma_scale)
+        flag("moss", self.moss)
         number("gamma_exponent", self.gamma_exponent, 0, 1)
         super().__post_init__()
 
     def start_state(self) -> FastCBState:
-        gamma = float(self.gamma_scale or _USUAL_SCALE), float(self.gamma_exponent)
-        neglect = start_neglect(self.spec, _NEGLECT_WEIGHT * (self.gamma_scale is None))
-        return FastCBState(self._start_model(), *gamma, neglect)
+        gamma = float(self.gamma_scale), float(self.gamma_exponent)
+        moss = start_moss(self.spec, _MOSS_WEIGHT * self.moss)
+        return FastCBState(self._start_model(), *gamma, moss)
 
 
 @implements(choose, FastCBState)
 def _choose(state: FastCBState, turn: Turn, p: np.ndarray) -> None:
     gamma = growing(state.gamma_scale, state.gamma_exponent, turn.t + 1.0)
     predict(state.model, turn.x, p)
-    favour_neglected(state.neglect, p)
+    subtract_bonuses(state.moss, p)
     least = least_allowed(p, turn.mask)
     inverse_gaps(gamma / max(least, _LEAST_LOSS), least, turn.mask, p)
-    force_owed_plays(state.neglect, turn.mask, p)
+    force_owed_plays(state.moss, turn.mask, p)
 
 
 @implements(learn, FastCBState)
 def _learn(state: FastCBState, turn: Turn, action: int, probability: float, loss: float) -> None:
     fit(state.model, turn.x, action, loss, 1.0)
-    count_play(state.neglect, action, loss)
+    count_play(state.moss, action, loss)

@@ -8,15 +8,16 @@ from .ucb import UCBRule
 
 @dataclass(eq=False)
 class Forest(UCBRule):
-    """Plays the least mean − alpha·spread of extremely randomised trees, grown online.
+    """Plays the least mean − alpha·std of extremely randomised trees, grown online.
 
     The trees follow Geurts, Ernst and Wehenkel (2006), but cut between two random rows' values
     and grow a round at a time. It has no regret guarantee. A round costs O(K·trees·depth), and
     regrowing the trees adds O(trees·depth·√d) a round on average.
 
     Args:
-        alpha: how many standard deviations of optimism. The default is `UCB`'s.
+        alpha: how many standard deviations of optimism.
         trees, shrinkage: as in `cb_agents.models.Trees`.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = Forest()
@@ -29,9 +30,9 @@ class Forest(UCBRule):
     """
 
     name = "forest"
-    _neglect_weight = 2.0  # Where contexts tell little the trees agree, and need the whole margin.
+    _moss_weight = 2.0  # Where contexts tell little the trees agree, and need the whole margin.
 
-    alpha: float | None = None
+    alpha: float = Trees.usual_width
     trees: int = Trees.trees
     shrinkage: float = Trees.shrinkage
 

@@ -15,11 +15,11 @@ class GLMTS(ThompsonRule):
     O(Kdn + d²), for n features that are not 0.
 
     Args:
-        scale: multiplies the posterior's standard deviation. By default 0.25, and more for an
-            arm that has had less than an even share of the plays.
-        ridge: the precision of the prior on each weight. Its default is `Probit`'s, which takes
-            features in any units.
+        scale: multiplies the posterior's standard deviation.
+        ridge: the precision of the prior on each weight.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        standardise: whether features far from unit size are standardised by the first rounds.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = GLMTS()
@@ -29,11 +29,11 @@ class GLMTS(ThompsonRule):
     """
 
     name = "glm-ts"
-    _usual_scale = 0.25
 
-    scale: float | None = None
-    ridge: float | None = None
+    scale: float = 0.25
+    ridge: float = 1.0
     forgetting: float = 0.0
+    standardise: bool = True
 
     def _given_model(self) -> Probit:
-        return Probit(self.ridge, self.forgetting)
+        return Probit(self.ridge, self.forgetting, self.standardise)

@@ -8,7 +8,7 @@ from .ucb import UCBRule
 
 @dataclass(eq=False)
 class GLMUCB(UCBRule):
-    """Plays the arm of least mean − alpha·spread of w·x, where the expected loss is Φ(w·x).
+    """Plays the arm of least mean − alpha·std of w·x, where the expected loss is Φ(w·x).
 
     After Filippi, Cappé, Garivier and Szepesvári (2010), who prove regret of order d√T up to
     logarithms. They solve for the maximum likelihood each round; here a normal posterior is updated
@@ -16,10 +16,11 @@ class GLMUCB(UCBRule):
     are not 0.
 
     Args:
-        alpha: how many posterior standard deviations of optimism. The default is `UCB`'s.
-        ridge: the precision of the prior on each weight. Its default is `Probit`'s, which takes
-            features in any units.
+        alpha: how many posterior standard deviations of optimism.
+        ridge: the precision of the prior on each weight.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        standardise: whether features far from unit size are standardised by the first rounds.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = GLMUCB()
@@ -31,9 +32,10 @@ class GLMUCB(UCBRule):
 
     name = "glm-ucb"
 
-    alpha: float | None = None
-    ridge: float | None = None
+    alpha: float = 1.0
+    ridge: float = 1.0
     forgetting: float = 0.0
+    standardise: bool = True
 
     def _given_model(self) -> Probit:
-        return Probit(self.ridge, self.forgetting)
+        return Probit(self.ridge, self.forgetting, self.standardise)

@@ -8,7 +8,7 @@ from .ucb import UCBRule
 
 @dataclass(eq=False)
 class KernelUCB(UCBRule):
-    """Plays the least mean − alpha·spread of a kernel ridge regression of each arm's loss.
+    """Plays the least mean − alpha·std of a kernel ridge regression of each arm's loss.
 
     This is KernelUCB (Valko et al. 2013) with bounded memory. That paper's regret bound is for a
     variant, SupKernelUCB, and does not carry over: here the kernel is approximated through m
@@ -16,8 +16,9 @@ class KernelUCB(UCBRule):
     O(md + Km²).
 
     Args:
-        alpha: how many standard deviations of optimism. The default is `UCB`'s.
+        alpha: how many standard deviations of optimism.
         landmarks, bandwidth, ridge: as in `cb_agents.models.Kernel`; None chooses them.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agents = [KernelUCB(), "linucb"]
@@ -29,7 +30,7 @@ class KernelUCB(UCBRule):
 
     name = "kernel-ucb"
 
-    alpha: float | None = None
+    alpha: float = 1.0
     landmarks: int | None = None
     bandwidth: float | None = None
     ridge: float | None = None

@@ -16,11 +16,11 @@ class LinTS(ThompsonRule):
     paper draws one θ for all. A round costs O(Kdn + d²), for n features that are not 0.
 
     Args:
-        scale: multiplies the posterior's standard deviation. By default 0.5, and more for an
-            arm that has had less than an even share of the plays.
-        ridge: the precision of the prior on each weight, relative to the noise's. Its default is
-            `Ridge`'s, which takes features in any units.
+        scale: multiplies the posterior's standard deviation.
+        ridge: the precision of the prior on each weight, relative to the noise's.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        standardise: whether features far from unit size are standardised by the first rounds.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = LinTS()
@@ -31,9 +31,10 @@ class LinTS(ThompsonRule):
 
     name = "lints"
 
-    scale: float | None = None
-    ridge: float | None = None
+    scale: float = 0.5
+    ridge: float = 1.0
     forgetting: float = 0.0
+    standardise: bool = True
 
     def _given_model(self) -> Ridge:
-        return Ridge(self.ridge, forgetting=self.forgetting)
+        return Ridge(self.ridge, None, self.forgetting, self.standardise)

@@ -18,14 +18,17 @@ class LinUCB(UCBRule):
     It adds an intercept, and shrinks predictions toward the middle of the losses seen, not 0.
 
     Args:
-        alpha: the width of the confidence bound, for losses scaled to [0, 1]. By default it is
-            twice the noise, which is learned from the residuals, and more for an arm that has had
-            less than an even share of the plays.
-        ridge: A starts as ridge·I. Its default is `Ridge`'s, which takes features in any units.
+        alpha: the width of the confidence bound, in standard deviations of the noise.
+        ridge: A starts as ridge·I.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        noise: that standard deviation, for losses scaled to [0, 1]. By default it is learned.
+        standardise: whether features far from unit size are standardised by the first rounds.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
+
+    The paper's rule is `LinUCB(alpha, noise=1, standardise=False, moss=False)`.
 
     >>> import cb_gym
-    >>> agent = LinUCB(alpha=1)
+    >>> agent = LinUCB(alpha=1, noise=1, moss=False)
     >>> agent.reset(cb_gym.Spec(n_arms=2, context_shape=(0,)), seed=0)
     >>> agent.update(cb_gym.Decision(0, 0.5, context=[]), loss=1)
     >>> agent.scores([]).round(3).tolist()
@@ -33,11 +36,12 @@ class LinUCB(UCBRule):
     """
 
     name = "linucb"
-    _usual_alpha = 2.0
 
-    alpha: float | None = None
-    ridge: float | None = None
+    alpha: float = 2.0
+    ridge: float = 1.0
     forgetting: float = 0.0
+    noise: float | None = None
+    standardise: bool = True
 
     def _given_model(self) -> Ridge:
-        return Ridge(self.ridge, None if self.alpha is None else 1.0, self.forgetting)
+        return Ridge(self.ridge, self.noise, self.forgetting, self.standardise)

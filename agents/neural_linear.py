@@ -14,9 +14,9 @@ class NeuralLinear(ThompsonRule):
     costs O(dh + Kh²), and a training its `steps` and one pass over the memory.
 
     Args:
-        scale: multiplies the posterior's standard deviation. By default 0.5, and more for an
-            arm that has had less than an even share of the plays.
+        scale: multiplies the posterior's standard deviation.
         hidden, rate, steps, refit_every, memory: see `cb_agents.models.Network`.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = NeuralLinear(hidden=16)
@@ -27,7 +27,7 @@ class NeuralLinear(ThompsonRule):
 
     name = "neural-linear"
 
-    scale: float | None = None
+    scale: float = 0.5
     hidden: int = NetworkRidge.hidden
     rate: float = NetworkRidge.rate
     steps: int = NetworkRidge.steps

@@ -16,9 +16,9 @@ class NeuralUCB(UCBRule):
     Needs the `rl` extra.
 
     Args:
-        alpha: the width of the confidence bound, for losses scaled to [0, 1]. By default 0.15, and
-            more for an arm that has had less than an even share of the plays.
+        alpha: the width of the confidence bound, for losses scaled to [0, 1].
         hidden, rate, steps, refit_every, memory: see `cb_agents.models.Network`.
+        moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
     >>> import cb_gym
     >>> agent = NeuralUCB(hidden=16)
@@ -29,7 +29,7 @@ class NeuralUCB(UCBRule):
 
     name = "neural-ucb"
 
-    alpha: float | None = None
+    alpha: float = Network.usual_width
     hidden: int = Network.hidden
     rate: float = Network.rate
     steps: int = Network.steps

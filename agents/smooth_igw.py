@@ -6,7 +6,7 @@ from cb_gym import Spec
 from cb_gym.compiled import positive
 
 from .common.model_agent import ModelAgent, ModelLike
-from .common.neglect import start_neglect
+from .common.moss import start_moss
 from .squarecb import SquareCBState
 
 
@@ -58,4 +58,4 @@ class SmoothIGW(ModelAgent):
 
     def start_state(self) -> SquareCBState:
         gamma = float(self.gamma_scale * self.spec.n_arms)
-        return SquareCBState(self._start_model(), gamma, 0.5, start_neglect(self.spec, 0.0))
+        return SquareCBState(self._start_model(), gamma, 0.5, start_moss(self.spec, 0.0))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import CompiledAgent, Keeper, Turn, choose, implements, learn, number
+from cb_gym.compiled import CompiledAgent, Keeper, Turn, choose, flag, implements, learn, number
 
 from .common.distributions import greedy
-from .common.neglect import force_least_plays
+from .common.moss import force_least_plays
 
 
 class UCB1State(NamedTuple):
@@ -37,8 +37,9 @@ class UCB1(CompiledAgent):
     a width that allows for any variance. Each arm is owed √(t/K)/2 plays. A round costs O(K).
 
     Args:
-        alpha: with a number, the width is alpha·√(2 ln t/n). At 1 that is UCB1 (Auer, Cesa-Bianchi
-            and Fischer 2002), whose regret on i.i.d. rounds is of order Σ ln T/gap.
+        alpha: multiplies the width.
+        variance: if False, the width is √(2 ln t/n) and no arm is owed plays. That is UCB1 (Auer,
+            Cesa-Bianchi and Fischer 2002), whose regret on i.i.d. rounds is of order Σ ln T/gap.
 
     >>> import cb_gym
     >>> agent = UCB1()
@@ -52,11 +53,12 @@ class UCB1(CompiledAgent):
     plays_slates = True
     projected_size = 0
 
-    alpha: float | None = None
+    alpha: float = 1.0
+    variance: bool = True
 
     def __post_init__(self) -> None:
-        if self.alpha is not None:
-            number("alpha", self.alpha, 0)
+        number("alpha", self.alpha, 0)
+        flag("variance", self.variance)
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
         sums, counts = self.kernel_state[:2]
@@ -68,7 +70,7 @@ class UCB1(CompiledAgent):
 
     def start_state(self) -> UCB1State:
         sums, counts, squares, logs = np.zeros((4, self.spec.n_arms))
-        return UCB1State(sums, counts, float(self.alpha or 0), squares, logs, self.alpha is None)
+        return UCB1State(sums, counts, float(self.alpha), squares, logs, bool(self.variance))
 
 
 @implements(choose, UCB1State)
@@ -84,8 +86,8 @@ def _choose(state: UCB1State, turn: Turn, p: np.ndarray) -> None:
             deviations = max(state.squares[arm] - state.sums[arm] ** 2 / n, 0.0)
             slack = math.sqrt(2 * deviations * level) + level
         else:
-            slack = state.alpha * math.sqrt(2 * log_seen * n)
-        p[arm] = (state.sums[arm] - slack) / n if n else -np.inf
+            slack = math.sqrt(2 * log_seen * n)
+        p[arm] = (state.sums[arm] - state.alpha * slack) / n if n else -np.inf
     greedy(p, turn.mask, p)
     if state.heeds_variance:
         force_least_plays(state.counts, seen, turn.mask, p)

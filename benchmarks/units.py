@@ -44,14 +44,14 @@ class Customers(cb_gym.RandomProblem):
 
     spec = cb_gym.Spec(3, (3,))
 
-    def __init__(self, centres=(0, 0, 0), spreads=(1, 1, 1)):
-        self.centres, self.spreads = np.array(centres), np.array(spreads)
+    def __init__(self, centres=(0, 0, 0), stds=(1, 1, 1)):
+        self.centres, self.stds = np.array(centres), np.array(stds)
 
     def draw(self, rng, rounds):
         z = rng.standard_normal((len(rounds), 3))
         expected = 1 / (1 + np.exp(z[:, 1:2] * [-1.5, 0, 1.5] - [0, -0.5, 0]))
         losses = rng.random(expected.shape) < expected
-        return cb_gym.Block(self.centres + self.spreads * z, losses, expected)
+        return cb_gym.Block(self.centres + self.stds * z, losses, expected)
 
 
 def problems() -> dict[str, tuple[object, int]]:

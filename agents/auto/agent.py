@@ -12,19 +12,19 @@ from ..models.history import filled
 from ..models.memory import start_memory
 from . import on_a_range
 from .among_candidates import start_among_candidates
-from .any_losses import AnyLossesState, start_any_losses
-from .on_a_range import OnARangeState
-from .one_right_arm import (
-    OneRightArmState,
+from .multiclass import (
+    MulticlassState,
     is_refuted,
     note_size,
     rounds_since_change,
-    start_one_right_arm,
+    start_multiclass,
 )
+from .on_a_range import OnARangeState
 from .opening import MOST_ROUNDS_AN_ARM, OpeningState, start_opening
+from .regression import RegressionState, start_regression
 
 _MOST_CLASSES = 256
-_STAGES = OpeningState, OneRightArmState, AnyLossesState, OnARangeState
+_STAGES = OpeningState, MulticlassState, RegressionState, OnARangeState
 _MOST_RETOLD_AT_ONCE = 64
 _POOLED_REACH = 3  # Pooling draws an arm's lone jackpot in toward the other arms' hits.
 _AS_THEY_ARE = (0.0, 1.0, -np.inf, np.inf, 0.0)  # The loop's terms, for losses it has scaled.
@@ -78,7 +78,7 @@ class Auto(CompiledAgent):
         But while one arm has long had all the hits, another may be one that pays in jackpots.
         """
         reach = super().outlier_reach() * (_POOLED_REACH if self._is_dense else 1)
-        if not isinstance(state := self.kernel_state, OneRightArmState):
+        if not isinstance(state := self.kernel_state, MulticlassState):
             return 0.0 if isinstance(state, OpeningState) else reach
         _, arms, misses, _ = filled(state.committee.memory.history)
         long = len(arms) > MOST_ROUNDS_AN_ARM * self.spec.n_arms
@@ -87,12 +87,12 @@ class Auto(CompiledAgent):
     def forget(self) -> None:
         """Only on sparse contexts and among candidates are its losses scaled."""
         if self.spec.candidates is None:
-            self.kernel_state = self._fresh(AnyLossesState, self.rounds_learned)
+            self.kernel_state = self._fresh(RegressionState, self.rounds_learned)
         else:
             self.kernel_state = self.start_state()
 
     def counters(self) -> dict[str, int]:
-        classifying = isinstance(self.kernel_state, OneRightArmState)
+        classifying = isinstance(self.kernel_state, MulticlassState)
         return {"rounds_as_classifier": self.rounds_learned if classifying else self._switched_at}
 
     @property
@@ -108,10 +108,10 @@ class Auto(CompiledAgent):
             return start_among_candidates(self.spec)
         if on_a_range.suits_a_range(self.spec):
             return self._fresh(OnARangeState, 0)
-        return self._fresh(OpeningState if self._may_classify else AnyLossesState, 0)
+        return self._fresh(OpeningState if self._may_classify else RegressionState, 0)
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
-        if not isinstance(state := self.kernel_state, OneRightArmState):
+        if not isinstance(state := self.kernel_state, MulticlassState):
             return state.expected_losses(contexts)
         losses, (hit, miss) = np.empty((len(contexts), self.spec.n_arms)), state.levels
         for row, context in enumerate(contexts):
@@ -131,16 +131,16 @@ class Auto(CompiledAgent):
             contexts, arms, losses, _ = filled(state.history)
             levels = np.unique(losses)
             if len(levels) == 2 and len(losses) >= self.spec.n_arms:
-                self._start_over(OneRightArmState, contexts, arms, losses, levels)
+                self._start_over(MulticlassState, contexts, arms, losses, levels)
             elif len(levels) > 2 or len(losses) == len(state.history.arms):
-                self._start_over(AnyLossesState, contexts, arms, losses)
-        elif isinstance(state, OneRightArmState) and (
+                self._start_over(RegressionState, contexts, arms, losses)
+        elif isinstance(state, MulticlassState) and (
             (changed := rounds_since_change(state)) or is_refuted(state.audit)
         ):
             remembered = filled(state.committee.memory.history)
             contexts, arms, misses, _ = (each[-changed:] for each in remembered)  # With 0, all.
             losses = state.levels @ [1 - misses, misses]
-            stage = AnyLossesState if is_refuted(state.audit) else OneRightArmState
+            stage = RegressionState if is_refuted(state.audit) else MulticlassState
             self._switched_at = self.rounds_learned
             self._start_over(stage, contexts, arms, losses, state.levels)
         elif isinstance(state, OnARangeState):
@@ -152,10 +152,10 @@ class Auto(CompiledAgent):
         state.refit(self.rounds_learned)
         if held := on_a_range.audited_rounds(state, self.rounds_learned):
             contexts, arms, losses, _ = filled(state.memory.history)
-            self._start_over(AnyLossesState, contexts[:-held], arms[:-held], losses[:-held])
+            self._start_over(RegressionState, contexts[:-held], arms[:-held], losses[:-held])
             rival, self.kernel_state = self.scaled_losses(contexts[-held:]), state
             if on_a_range.is_outdone(state, rival):
-                self._start_over(AnyLossesState, contexts, arms, losses)
+                self._start_over(RegressionState, contexts, arms, losses)
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(self._name_the_stage)
@@ -180,7 +180,7 @@ class Auto(CompiledAgent):
         trees = Keeper(values["state"]["stack"]["trees"])
         contexts, arms, losses, _ = filled(trees.part("memory", start_memory(self.spec)).history)
         self.rounds_learned = Keeper(values).number("updates", 0, len(arms), NEVER // 2)
-        self._start_over(AnyLossesState, contexts, arms, losses)
+        self._start_over(RegressionState, contexts, arms, losses)
         (keeper := Keeper()).part("state", self.kernel_state)
         values.update(stage=2, start=self.kernel_state.start, state=keeper.values["state"])
 
@@ -189,10 +189,10 @@ class Auto(CompiledAgent):
         own_key = key(self.run_seed, Purpose.AGENT)
         if stage is OnARangeState:
             return on_a_range.start_on_a_range(self.spec, own_key)
-        if stage is OneRightArmState:
-            return start_one_right_arm(self.spec, own_key, start, levels, self._floor)
-        if stage is AnyLossesState or self.spec.sparse:
-            return start_any_losses(self.spec, own_key, start)
+        if stage is MulticlassState:
+            return start_multiclass(self.spec, own_key, start, levels, self._floor)
+        if stage is RegressionState or self.spec.sparse:
+            return start_regression(self.spec, own_key, start)
         return start_opening(self.spec)
 
     def _start_over(

@@ -9,7 +9,7 @@ from cb_gym.compiled import Turn, choose, implements, keeps, learn
 
 from ..common.distributions import greedy
 from ..common.model_agent import predicted_losses
-from ..models import believe, fit
+from ..models import fit, predict_mean_std
 from ..models.crossed import Crossed, CrossedState
 
 _OPTIMISM = 1.0
@@ -21,7 +21,9 @@ class AmongCandidatesState(NamedTuple):
     optimism: float
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
-        return predicted_losses(Crossed.sober(self.model), contexts, len(self.model.spreads))
+        return predicted_losses(
+            Crossed.without_forced_exploration(self.model), contexts, len(self.model.stds)
+        )
 
 
 def start_among_candidates(spec: Spec) -> AmongCandidatesState:
@@ -30,10 +32,10 @@ def start_among_candidates(spec: Spec) -> AmongCandidatesState:
 
 @implements(choose, AmongCandidatesState)
 def _choose(state: AmongCandidatesState, turn: Turn, p: np.ndarray) -> None:
-    spreads = state.model.spreads
-    believe(state.model, turn.x, p, spreads)
+    stds = state.model.stds
+    predict_mean_std(state.model, turn.x, p, stds)
     for arm in range(len(p)):
-        p[arm] -= state.optimism * spreads[arm]
+        p[arm] -= state.optimism * stds[arm]
     greedy(p, turn.mask, p)
 
 

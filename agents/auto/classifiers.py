@@ -229,30 +229,32 @@ _DECAY = 0.009  # The share of the weights lost in round t is this over √(t + 
 
 @keeps("weights", "averaged")
 @by_reference
-class Network(NamedTuple):
+class SoftmaxNetwork(NamedTuple):
     """A softmax network with one hidden layer, trained on rounds replayed from memory."""
 
     weights: np.ndarray  # (d + 1 + K, hidden): a row for each input, the biases, and each output.
     averaged: np.ndarray  # A moving average of them, which predicts.
     key: int
     hidden: np.ndarray  # Scratch, as are the rest.
-    pulls: np.ndarray
+    gradients: np.ndarray
     outputs: np.ndarray
     places: np.ndarray
     values: np.ndarray
 
 
-def start_network(width: int, n_arms: int, key: int) -> Network:
+def start_network(width: int, n_arms: int, key: int) -> SoftmaxNetwork:
     weights = np.zeros((width + 1 + n_arms, _HIDDEN), np.float32)
     reach = math.sqrt(3 / max(width, 1))
     weights[: width + 1] = np.random.default_rng(key).uniform(-reach, reach, (width + 1, _HIDDEN))
     scratch = np.zeros(_HIDDEN, np.float32), np.zeros(_HIDDEN, np.float32), np.zeros(n_arms)
     inputs = np.zeros(width + 1, np.uint32), np.zeros(width + 1, np.float32)
-    return Network(weights, weights.copy(), key, *scratch, *inputs)
+    return SoftmaxNetwork(weights, weights.copy(), key, *scratch, *inputs)
 
 
 @kernel
-def forward(network: Network, weights: np.ndarray, z: np.ndarray, chances: np.ndarray) -> int:
+def forward(
+    network: SoftmaxNetwork, weights: np.ndarray, z: np.ndarray, chances: np.ndarray
+) -> int:
     """It lists the inputs that are not 0, the biases' 1 among them, and returns their number."""
     width, hidden, terms = len(z), network.hidden, 1
     network.places[0], network.values[0] = width, 1
@@ -280,7 +282,7 @@ def forward(network: Network, weights: np.ndarray, z: np.ndarray, chances: np.nd
 
 
 @kernel
-def train(network: Network, memory: Memory, t: int) -> None:
+def train(network: SoftmaxNetwork, memory: Memory, t: int) -> None:
     """A step on the newest round, and on a few drawn from the memory."""
     size = memory.history.seen[0]
     for replay in range(_REPLAYS + 1):
@@ -298,25 +300,30 @@ def train(network: Network, memory: Memory, t: int) -> None:
 
 
 @kernel
-def _step(network: Network, z: np.ndarray, played: int, hit: bool) -> None:
-    weights, hidden, pulls, errors = network.weights, network.hidden, network.pulls, network.outputs
+def _step(network: SoftmaxNetwork, z: np.ndarray, played: int, hit: bool) -> None:
+    weights, hidden, gradients, errors = (
+        network.weights,
+        network.hidden,
+        network.gradients,
+        network.outputs,
+    )
     width, terms = len(z), forward(network, weights, z, errors)
     to_gradient(errors, played, hit)
     if abs(errors[played]) < _NEGLIGIBLE:
         return
     outer, inner = _OUTER_RATE / _damped_length(hidden), _INNER_RATE / _damped_length(z)
     for i in range(_HIDDEN):
-        pulls[i] = 0
+        gradients[i] = 0
     for arm in range(len(errors)):
         if abs(errors[arm]) * len(errors) >= _NEGLIGIBLE:
             back, step = np.float32(inner * errors[arm]), np.float32(outer * errors[arm])
             row = weights[width + 1 + arm]
-            _add(pulls, back, row)
+            _add(gradients, back, row)
             _add(row, -step, hidden)
     for i in range(_HIDDEN):
-        pulls[i] = pulls[i] if hidden[i] > 0 else np.float32(0)
+        gradients[i] = gradients[i] if hidden[i] > 0 else np.float32(0)
     for term in range(terms):
-        _add(weights[network.places[term]], -network.values[term], pulls)
+        _add(weights[network.places[term]], -network.values[term], gradients)
 
 
 @kernel(inline=True)

@@ -9,10 +9,10 @@ from cb_gym import Spec
 from cb_gym.compiled import Keeper, by_reference, kernel
 
 from ..models import trees
-from ..models.memory import Memory, next_tidy, remember, scale, start_memory, tidy
+from ..models.memory import Memory, evict_and_rescale, next_eviction, remember, scale, start_memory
 from ..models.trees import ExtraTrees, keep_trees, start_extra_trees
 from . import classifiers
-from .classifiers import Discriminants, LocalKernel, Network
+from .classifiers import Discriminants, LocalKernel, SoftmaxNetwork
 
 # An opinion is a score for each arm. The last says how often the arm missed nearby.
 OPINIONS = 6
@@ -41,7 +41,7 @@ class Committee(NamedTuple):
     forest: ExtraTrees
     features: np.ndarray  # Those that the trees use most.
     local: LocalKernel
-    network: Network
+    network: SoftmaxNetwork
     discriminants: Discriminants
     weights: np.ndarray  # Of the opinions.
     squared_slopes: np.ndarray
@@ -91,14 +91,16 @@ def start_committee(spec: Spec, key: int) -> Committee:
 
 def next_refit_of(committee: Committee, updates: int) -> int:
     refits = _REFITS_A_DOUBLING * (2 if len(committee.plays) > _MANY_CLASSES else 1)
-    return next_tidy(committee.memory, updates, _FIRST_EPOCH, refits)
+    return next_eviction(committee.memory, updates, _FIRST_EPOCH, refits)
 
 
 def refit_committee(committee: Committee, updates: int) -> None:
     memory, forest = committee.memory, committee.forest
     gap = next_refit_of(committee, updates) - updates
-    changed = tidy(memory, updates, committee.labels, forest.labels, forest.values)
-    trees.regrow(forest, memory, updates, changed, gap // (next_tidy(memory, updates) - updates))
+    changed = evict_and_rescale(memory, updates, committee.labels, forest.labels, forest.values)
+    trees.regrow(
+        forest, memory, updates, changed, gap // (next_eviction(memory, updates) - updates)
+    )
     size, importance = memory.history.seen[0], forest.importance.sum(axis=0) + 1e-9
     settled = size > _SETTLED and len(committee.plays) <= _MANY_CLASSES
     if len(importance) == 0 or (settled and updates // gap % 2 and not changed):

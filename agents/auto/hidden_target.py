@@ -1,7 +1,7 @@
 """If the loss is the action's distance from a hidden target, a network learns where that lies.
 
 A loss ℓ at the action a says that the target is a − ℓ or a + ℓ. The network gives the centre and
-the spread of a Laplace law for the target, and climbs the likelihood of the two together. Actions,
+the scale of a Laplace law for the target, and climbs the likelihood of the two together. Actions,
 targets and losses are in shares of the range.
 """
 
@@ -16,14 +16,14 @@ from ..models.memory import Memory
 
 _UNITS = 32  # In each of two hidden layers.
 _COLUMNS = _UNITS + 8  # After the first layer's units come its two linear outputs, and padding.
-_CENTRE_STEP, _SPREAD_STEP, _FIRST_LOG_SPREAD = 0.15, 0.5, -2.0
+_CENTRE_STEP, _SCALE_STEP, _FIRST_LOG_SCALE = 0.15, 0.5, -2.0
 _BATCH = 32
 _RATE, _STEADY_ROUNDS, _AVERAGED_SHARE = 0.01, 2000, 0.05
-_ROUNDING = 0.5  # Of the Laplace law's peak, in spreads.
-_USUAL_SPREAD = 0.06
+_ROUNDING = 0.5  # Of the Laplace law's peak, in scales.
+_USUAL_SCALE = 0.06
 _TINY = np.float32(1e-15)
 # At the centre itself both targets are as likely, and a loss says nothing of the side. So it plays
-# this many spreads to either side, at round 1,000.
+# this many scales to either side, at round 1,000.
 _ASIDE = 0.4
 
 
@@ -52,7 +52,7 @@ def start_hidden_target(width: int, key: int) -> HiddenTarget:
 
 @kernel
 def locate(weights: np.ndarray, z: np.ndarray, units: np.ndarray) -> tuple[float, float]:
-    """The target's centre and spread."""
+    """The target's centre and scale."""
     d, first, second, zero = len(z), units[0], units[1], np.float32(0)
     for i in range(_COLUMNS):
         first[i], second[i] = weights[d, i], weights[d + 1 + _UNITS, i]
@@ -61,13 +61,13 @@ def locate(weights: np.ndarray, z: np.ndarray, units: np.ndarray) -> tuple[float
     for j in range(_UNITS):
         first[j] = max(first[j], zero)
         _add(second, first[j], weights[d + 1 + j])
-    centre, spread, centres, spreads = first[_UNITS], first[_UNITS + 1], weights[-2], weights[-1]
+    centre, scale, centres, scales = first[_UNITS], first[_UNITS + 1], weights[-2], weights[-1]
     for i in range(_UNITS):
         second[i] = max(second[i], zero)
         centre += second[i] * centres[i]
-        spread += second[i] * spreads[i]
-    log_spread = min(max(_FIRST_LOG_SPREAD + _SPREAD_STEP * spread, -6.0), 0.0)
-    return 0.5 + _CENTRE_STEP * centre, math.exp(log_spread)
+        scale += second[i] * scales[i]
+    log_scale = min(max(_FIRST_LOG_SCALE + _SCALE_STEP * scale, -6.0), 0.0)
+    return 0.5 + _CENTRE_STEP * centre, math.exp(log_scale)
 
 
 @kernel(inline=True)
@@ -77,18 +77,18 @@ def _add(total: np.ndarray, factor: Any, row: np.ndarray) -> None:
 
 
 @kernel
-def expect_distances(centre: float, spread: float, losses: np.ndarray) -> None:
+def expect_distances(centre: float, scale: float, losses: np.ndarray) -> None:
     """From the middle of each bin."""
     for arm in range(len(losses)):
         gap = abs((arm + 0.5) / len(losses) - min(max(centre, 0.0), 1.0))
-        losses[arm] = gap + spread * math.exp(-gap / spread)
+        losses[arm] = gap + scale * math.exp(-gap / scale)
 
 
 @kernel
-def play_aside(centre: float, spread: float, learned: int, p: np.ndarray) -> None:
-    """Weights for the bins: a bell on each side of the centre."""
+def play_aside(centre: float, scale: float, learned: int, p: np.ndarray) -> None:
+    """Weights for the bins: a Gaussian on each side of the centre."""
     half = 0.5 / len(p)
-    aside, centre = _ASIDE * spread * (1000 / learned) ** 0.25, min(max(centre, half), 1 - half)
+    aside, centre = _ASIDE * scale * (1000 / learned) ** 0.25, min(max(centre, half), 1 - half)
     for arm in range(len(p)):
         away = (abs((2 * arm + 1) * half - centre) - aside) / (0.5 * aside + 0.6 * half)
         p[arm] = math.exp(-0.5 * away * away) + 1e-30
@@ -101,39 +101,39 @@ def train(network: HiddenTarget, memory: Memory, span: float, learned: int) -> N
     key, half = subkey(network.key, learned), 0.5 / history.n_arms
     for draw in range(_BATCH):
         row = int(uniform(key, draw) * size) if draw else size - 1
-        centre, spread = locate(network.weights, memory.rows[row], network.units)
+        centre, scale = locate(network.weights, memory.rows[row], network.units)
         action, loss = (2 * history.arms[row] + 1) * half, history.losses[row] / span
-        to_centre, to_spread = _slopes(centre, spread, action, loss, half)
-        _backward(network, memory.rows[row], np.float32(to_centre), np.float32(to_spread))
+        to_centre, to_scale = _slopes(centre, scale, action, loss, half)
+        _backward(network, memory.rows[row], np.float32(to_centre), np.float32(to_scale))
     _step(network, learned, size)
 
 
 @kernel
 def _slopes(
-    centre: float, spread: float, action: float, loss: float, half: float
+    centre: float, scale: float, action: float, loss: float, half: float
 ) -> tuple[float, float]:
     """Of minus the log-likelihood, by the two outputs. An action is known to within `half`."""
-    rounding = (_ROUNDING * spread) ** 2
+    rounding = (_ROUNDING * scale) ** 2
     over, under = centre - action - loss, centre - action + loss
     above = math.sqrt(over**2 + rounding + (0.6 * half) ** 2)
     below = math.sqrt(under**2 + rounding + (0.6 * half) ** 2)
-    share = 1 / (1 + math.exp(min((above - below) / spread, 30.0)))  # That it was a + ℓ.
+    share = 1 / (1 + math.exp(min((above - below) / scale, 30.0)))  # That it was a + ℓ.
     share = 0.0 if action + loss > 1 + half else 1.0 if action - loss < -half else share
-    # Half the power of the spread, or the contexts that it already knows would drown the rest.
-    pull = (share * over / above + (1 - share) * under / below) / math.sqrt(spread * _USUAL_SPREAD)
+    # Half the power of the scale, or the contexts that it already knows would drown the rest.
+    slope = (share * over / above + (1 - share) * under / below) / math.sqrt(scale * _USUAL_SCALE)
     gap = share * (above - rounding / above) + (1 - share) * (below - rounding / below)
-    return _CENTRE_STEP * pull / _BATCH, _SPREAD_STEP * (1 - min(gap / spread, 5.0)) / _BATCH
+    return _CENTRE_STEP * slope / _BATCH, _SCALE_STEP * (1 - min(gap / scale, 5.0)) / _BATCH
 
 
 @kernel
-def _backward(network: HiddenTarget, z: np.ndarray, to_centre: Any, to_spread: Any) -> None:
+def _backward(network: HiddenTarget, z: np.ndarray, to_centre: Any, to_scale: Any) -> None:
     weights, gradient, units, d = network.weights, network.gradient, network.units, len(z)
     first, second, to_first, to_second = units[0], units[1], units[2], units[3]
-    centres, spreads, one = weights[-2], weights[-1], np.float32(1)
+    centres, scales, one = weights[-2], weights[-1], np.float32(1)
     for i in range(_UNITS):
-        to_second[i] = (to_centre * centres[i] + to_spread * spreads[i]) * (second[i] > 0)
+        to_second[i] = (to_centre * centres[i] + to_scale * scales[i]) * (second[i] > 0)
     _add(gradient[-2], to_centre, second)
-    _add(gradient[-1], to_spread, second)
+    _add(gradient[-1], to_scale, second)
     _add(gradient[d + 1 + _UNITS], one, to_second)
     for j in range(_UNITS):
         slope, row = np.float32(0), weights[d + 1 + j]
@@ -142,7 +142,7 @@ def _backward(network: HiddenTarget, z: np.ndarray, to_centre: Any, to_spread: A
             for i in range(_UNITS):
                 slope += to_second[i] * row[i]
         to_first[j] = slope
-    to_first[_UNITS], to_first[_UNITS + 1] = to_centre, to_spread
+    to_first[_UNITS], to_first[_UNITS + 1] = to_centre, to_scale
     for j in range(d):
         _add(gradient[j], z[j], to_first)
     _add(gradient[d], one, to_first)

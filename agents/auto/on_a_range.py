@@ -14,15 +14,15 @@ from cb_gym.compiled import Keeper, Turn, by_reference, choose, implements, kern
 
 from ..common.distributions import mix_with_uniform, normalise, uniform_over
 from ..models.history import filled
-from ..models.memory import Memory, next_tidy, remember, scale, start_memory, tidy
+from ..models.memory import Memory, evict_and_rescale, next_eviction, remember, scale, start_memory
 from . import hidden_target
 from .hidden_target import HiddenTarget, locate, start_hidden_target
-from .surface import Surface, describe, mean_at, refit_surface, spread_at, start_surface
+from .surface import Surface, describe, mean_at, refit_surface, start_surface, std_at
 
 _MOST_FEATURES = 256
 _OPENING = 12  # Rounds of uniform play.
 _UNIFORM_SHARE = 0.25  # Over √t, so that no part of the range is given up for good.
-_OPTIMISM, _SOFTNESS = 1.2, 0.05  # In spreads.
+_OPTIMISM, _SOFTNESS = 1.2, 0.05  # In stds.
 _FIRST_AUDIT = 512
 # In standard errors of the mean gap between two forecasters' squared errors. While another model
 # plays, the hidden target learns little, so only a clear lead may displace it.
@@ -53,10 +53,10 @@ class OnARangeState(NamedTuple):
         return losses
 
     def next_refit(self, learned: int) -> int:
-        return next_tidy(self.memory, learned)
+        return next_eviction(self.memory, learned)
 
     def refit(self, learned: int) -> None:
-        tidy(self.memory, learned, self.forecasts)
+        evict_and_rescale(self.memory, learned, self.forecasts)
         if learned < _OPENING:
             return
         if not self.standing[1]:
@@ -65,7 +65,7 @@ class OnARangeState(NamedTuple):
             lead = _lead(forecasts[:, _SURFACE], forecasts[:, _TARGET], losses)
             self.standing[:2] = lead > _TO_LEAD, lead > _TO_REFUTE and learned >= _FIRST_AUDIT
         # While it only forecasts, a quarter of the refits will do.
-        gap = next_tidy(self.memory, learned) - learned
+        gap = next_eviction(self.memory, learned) - learned
         if self.standing[0] == _SURFACE or learned // gap % 4 == 0:
             refit_surface(self.surface, self.memory)
 
@@ -127,8 +127,8 @@ def _choose(state: OnARangeState, turn: Turn, p: np.ndarray) -> None:
         uniform_over(turn.mask, p)
         return
     if state.standing[0] == _TARGET:
-        centre, spread = _expect_distances(state, z)
-        hidden_target.play_aside(centre, spread, learned, p)
+        centre, width = _expect_distances(state, z)
+        hidden_target.play_aside(centre, width, learned, p)
     else:
         _be_optimistic(state, z, p)
     normalise(turn.mask, p)
@@ -137,11 +137,11 @@ def _choose(state: OnARangeState, turn: Turn, p: np.ndarray) -> None:
 
 @kernel
 def _expect_distances(state: OnARangeState, z: np.ndarray) -> tuple[float, float]:
-    centre, spread = locate(state.target.averaged, z, state.target.units)
-    hidden_target.expect_distances(centre, spread, state.means)
+    centre, width = locate(state.target.averaged, z, state.target.units)
+    hidden_target.expect_distances(centre, width, state.means)
     for arm in range(len(state.means)):
         state.means[arm] *= state.span
-    return centre, spread
+    return centre, width
 
 
 @kernel
@@ -149,9 +149,9 @@ def _be_optimistic(state: OnARangeState, z: np.ndarray, p: np.ndarray) -> None:
     describe(state.surface.axes, z, state.surface.features)
     least, softness = math.inf, 1e-300
     for arm in range(len(p)):
-        spread = spread_at(state.surface, arm)
-        p[arm] = mean_at(state.surface, arm) - _OPTIMISM * spread
-        least, softness = min(least, p[arm]), softness + _SOFTNESS * spread / len(p)
+        std = std_at(state.surface, arm)
+        p[arm] = mean_at(state.surface, arm) - _OPTIMISM * std
+        least, softness = min(least, p[arm]), softness + _SOFTNESS * std / len(p)
     for arm in range(len(p)):
         p[arm] = math.exp((least - p[arm]) / softness)
 

@@ -15,7 +15,8 @@ import numpy as np
 from cb_gym import SparseRows
 from cb_gym.compiled import FeatureTable, Keeper, enter, implements, kernel, look_up, simd
 
-from ..models import believe, fit, predict
+from ..models import fit, predict, predict_mean_std
+from ..models.diagonal import LEAST_KEPT, diagonal_update
 from ..models.probit import normal_cdf, probit_observation
 
 # The prior variance of each member's score, in a context of the usual length.
@@ -47,7 +48,7 @@ class SparseStack(NamedTuple):
     steps: np.ndarray
     scores: np.ndarray
     gains: np.ndarray
-    spreads: np.ndarray
+    stds: np.ndarray
 
     def keep(self, keeper: Keeper) -> "SparseStack":
         return keeper.fields(self, "table", "intercepts", "trust", "doubt", "tallies", "running")
@@ -70,18 +71,20 @@ def start_sparse_stack(n_arms: int) -> SparseStack:
         steps=np.zeros(blank.size, np.float32),
         scores=np.ones(_MEMBERS + 1),
         gains=np.zeros(_MEMBERS + 1),
-        spreads=np.zeros(n_arms),
+        stds=np.zeros(n_arms),
     )
 
 
 @implements(predict, SparseStack)
 def _predict(model: SparseStack, x: Any, losses: np.ndarray) -> None:
-    believe(model, x, losses, model.spreads)
+    predict_mean_std(model, x, losses, model.stds)
 
 
-@implements(believe, SparseStack)
-def _believe(model: SparseStack, x: SparseRows, means: np.ndarray, spreads: np.ndarray) -> None:
-    """A diagonal belief stays wide for ever, so the spreads come from each arm's experience."""
+@implements(predict_mean_std, SparseStack)
+def _predict_mean_std(
+    model: SparseStack, x: SparseRows, means: np.ndarray, stds: np.ndarray
+) -> None:
+    """A diagonal belief stays wide for ever, so the stds come from each arm's experience."""
     _sum_up(model, look_up(model.table, x))
     promise = _PROMISE * min(max(model.trust[0] + model.trust[1], 0.0), 1.0)
     least = model.running[_ERROR] * math.log(2 + model.running[_ROUNDS]) / 4
@@ -90,9 +93,7 @@ def _believe(model: SparseStack, x: SparseRows, means: np.ndarray, spreads: np.n
         plays, hits = model.tallies[_PLAYS, arm], model.tallies[_HITS, arm]
         novelty = 1 / math.sqrt(1 + hits + _WORTH_OF_A_MISS * (plays - hits))
         means[arm] = 1 - chance
-        spreads[arm] = max(
-            promise * chance**_PROMISE_POWER * novelty, math.sqrt(least / (1 + plays))
-        )
+        stds[arm] = max(promise * chance**_PROMISE_POWER * novelty, math.sqrt(least / (1 + plays)))
 
 
 @implements(fit, SparseStack)
@@ -135,7 +136,7 @@ def _sum_up(model: SparseStack, count: int) -> None:
 
 @kernel(inline=True)
 def _belief(model: SparseStack, member: int, arm: int) -> tuple[float, float]:
-    sums, lanes, shared = model.sums, len(model.sums) // (2 * _MEMBERS), len(model.spreads)
+    sums, lanes, shared = model.sums, len(model.sums) // (2 * _MEMBERS), len(model.stds)
     means, variances = sums[2 * member * lanes :], sums[(2 * member + 1) * lanes :]
     return np.float64(means[arm] + means[shared]), np.float64(variances[arm] + variances[shared])
 
@@ -161,7 +162,7 @@ def _restack(model: SparseStack, score: float, hit: float) -> None:
         for j in range(len(gains)):
             gains[i] += doubt[i, j] * model.scores[j]
         variance += gains[i] * model.scores[i]
-    slope, curvature = _pulls(score, variance, hit)
+    slope, curvature = _gradients(score, variance, hit)
     for i in range(len(gains)):
         model.trust[i] += gains[i] * slope
         for j in range(len(gains)):
@@ -170,27 +171,27 @@ def _restack(model: SparseStack, score: float, hit: float) -> None:
 
 @kernel(inline=True)
 def _find_steps(model: SparseStack, played: int, hit: float) -> None:
-    steps, lanes, shared = model.steps, len(model.steps) // (2 * _MEMBERS), len(model.spreads)
+    steps, lanes, shared = model.steps, len(model.steps) // (2 * _MEMBERS), len(model.stds)
     spill = _SPILL * max(2 * hit - 1, 0.0)
     for at in range(len(steps)):
         steps[at] = 0
     for arm in range(shared if spill else 0):
         mean, variance = _belief(model, 0, arm)
-        slope, curvature = _pulls(mean, variance, 0.0)
+        slope, curvature = _gradients(mean, variance, 0.0)
         steps[arm], steps[lanes + arm] = spill * slope, spill * curvature
     for member in range(_MEMBERS):
         mean, variance = _belief(model, member, played)
-        slope, curvature = _pulls(mean, variance, hit)
+        slope, curvature = _gradients(mean, variance, hit)
         slope *= hit + (1 - hit) * _MISS_STEP if member == 0 else 1.0
         for at in (2 * member * lanes + played, 2 * member * lanes + shared):
             steps[at], steps[at + lanes] = slope, curvature
 
 
 @kernel
-def _pulls(mean: float, variance: float, hit: float) -> tuple[float, float]:
+def _gradients(mean: float, variance: float, hit: float) -> tuple[float, float]:
     """What a weight's mean gains for each unit of covariance with the score, and its variance."""
-    precision, pull = probit_observation(mean, variance, hit)
-    return pull / (1 + precision * variance), precision / (1 + precision * variance)
+    precision, gradient = probit_observation(mean, variance, hit)
+    return gradient / (1 + precision * variance), precision / (1 + precision * variance)
 
 
 @kernel
@@ -198,8 +199,8 @@ def _step(model: SparseStack, row: np.ndarray, value: np.float32) -> None:
     lanes = len(model.steps) // (2 * _MEMBERS)
     for first in range(0, len(row), 2 * lanes):
         for at in range(first, first + lanes, simd.WIDTH):
-            variances = simd.load(row, at + lanes)
-            gains = value * variances
-            simd.store(row, at, simd.load(row, at) + gains * simd.load(model.steps, at))
-            kept = 1 - gains * value * simd.load(model.steps, at + lanes)
-            simd.store(row, at + lanes, variances * simd.maximum(kept, 1e-3))  # Despite rounding.
+            means, variances = simd.load(row, at), simd.load(row, at + lanes)
+            steps, shrinks = simd.load(model.steps, at), simd.load(model.steps, at + lanes)
+            means, kept = diagonal_update(means, variances, value, steps, shrinks)
+            simd.store(row, at, means)
+            simd.store(row, at + lanes, variances * simd.maximum(kept, LEAST_KEPT))

@@ -1,7 +1,8 @@
 """The loss as a smooth surface over the context and the action, by Bayesian linear regression.
 
-It is a sum of cosines over the action. Their amplitudes are linear in the context, plus bells
-along the one direction in which the surface changes most, so that a dip can move with the context.
+It is a sum of cosines over the action. Their amplitudes are linear in the context, plus Gaussian
+basis functions along one learned projection of the context: the one along which the surface changes
+most. So a dip can move with the context.
 The sizes of the priors and the noise are those of greatest evidence (MacKay 1992).
 """
 
@@ -17,10 +18,10 @@ from ..models.history import filled
 from ..models.memory import Memory
 from ..models.waves import cosines
 
-_WAVES, _BELLS, _MOST_AXES = 12, 9, 24
-_CENTRES = np.linspace(-2.2, 2.2, _BELLS)  # In standard deviations along the direction.
-_BELL_WIDTH, _BELL_HEIGHT = 0.66, 0.7
-_FIRST_PRIORS = np.array([1.0, 0.5, 0.3])  # Variances: of the constant, the axes and the bells.
+_WAVES, _GAUSSIANS, _MOST_AXES = 12, 9, 24
+_CENTRES = np.linspace(-2.2, 2.2, _GAUSSIANS)  # In standard deviations along the direction.
+_GAUSSIAN_WIDTH, _GAUSSIAN_HEIGHT = 0.66, 0.7
+_FIRST_PRIORS = np.array([1.0, 0.5, 0.3])  # Variances: of the constant, the axes and the Gaussians.
 _LATEST = 2000  # The axes and the direction are found on so many rounds.
 
 
@@ -31,12 +32,12 @@ class Surface(NamedTuple):
     means: np.ndarray  # (K, features): each bin's weights, in the losses' own units.
     covariances: np.ndarray  # (K, features, features)
     priors: np.ndarray  # As `_FIRST_PRIORS`, and then the noise's variance.
-    features: np.ndarray  # Scratch: 1, the axes and the bells.
+    features: np.ndarray  # Scratch: 1, the axes and the Gaussians.
 
 
 def start_surface(width: int, n_arms: int) -> Surface:
     axes = min(width, _MOST_AXES)
-    size, priors = 1 + axes + _BELLS, np.append(_FIRST_PRIORS, 0.5)
+    size, priors = 1 + axes + _GAUSSIANS, np.append(_FIRST_PRIORS, 0.5)
     means, covariances = np.zeros((n_arms, size)), np.zeros((n_arms, size, size))
     return Surface(np.zeros((axes + 1, width + 1)), means, covariances, priors, np.zeros(size))
 
@@ -50,9 +51,9 @@ def describe(axes: np.ndarray, z: np.ndarray, features: np.ndarray) -> None:
             along += axes[axis, j] * z[j]
         features[1 + axis] = along
     along = features[len(axes)]
-    for bell in range(_BELLS):
-        away = (along - _CENTRES[bell]) / _BELL_WIDTH
-        features[len(axes) + bell] = _BELL_HEIGHT * math.exp(-0.5 * away * away)
+    for gaussian in range(_GAUSSIANS):
+        away = (along - _CENTRES[gaussian]) / _GAUSSIAN_WIDTH
+        features[len(axes) + gaussian] = _GAUSSIAN_HEIGHT * math.exp(-0.5 * away * away)
 
 
 @kernel
@@ -65,7 +66,7 @@ def mean_at(surface: Surface, arm: int) -> float:
 
 
 @kernel
-def spread_at(surface: Surface, arm: int) -> float:
+def std_at(surface: Surface, arm: int) -> float:
     features, variance = surface.features, 0.0
     for i in range(len(features)):
         row, total = surface.covariances[arm, i], 0.0
@@ -96,15 +97,15 @@ def refit_surface(surface: Surface, memory: Memory) -> None:
     waves /= math.sqrt((waves**2).sum() / n_arms)
     pairs = waves[:, :, None] * waves[:, None]
     gram = np.tensordot(products[:, :-1, :-1], pairs, (0, 0)).transpose(0, 2, 1, 3)
-    gram, pulls = gram.reshape(size * _WAVES, -1), (products[:, :-1, -1].T @ waves).ravel()
-    kinds = np.repeat([0, 1, 2], _WAVES * np.array([1, size - 1 - _BELLS, _BELLS]))
+    gram, gradients = gram.reshape(size * _WAVES, -1), (products[:, :-1, -1].T @ waves).ravel()
+    kinds = np.repeat([0, 1, 2], _WAVES * np.array([1, size - 1 - _GAUSSIANS, _GAUSSIANS]))
     priors, noise = surface.priors[kinds], surface.priors[-1]
     factor = cho_factor(gram / noise + np.diag(1 / priors), check_finite=False)
     covariance = cho_solve(factor, np.eye(len(gram)), check_finite=False)
-    weights = covariance @ pulls / noise
+    weights = covariance @ gradients / noise
 
     determined = 1 - covariance.diagonal() / priors
-    errors = products[:, -1, -1].sum() - 2 * weights @ pulls + weights @ gram @ weights
+    errors = products[:, -1, -1].sum() - 2 * weights @ gradients + weights @ gram @ weights
     surface.priors[-1] = (max(errors, 0) + 2) / (len(arms) - determined.sum() + 4)
     sizes = np.bincount(kinds, weights**2) + 2 * _FIRST_PRIORS
     surface.priors[:-1] = sizes / (np.bincount(kinds, determined) + 2)

@@ -11,7 +11,7 @@ from .distributions import normalise
 _REACH = 4.0  # Standard deviations, beyond which a score is taken never to fall.
 _STEP = 0.5  # Of the narrowest standard deviation in play.
 _LEAST_CHANCE = 1e-6
-_LEAST_SPREAD = 1e-9  # Relative to the mean, so that a step is never lost to rounding.
+_LEAST_STD = 1e-9  # Relative to the mean, so that a step is never lost to rounding.
 _PER_UNIT = 64
 _POINTS = int(2 * _REACH * _PER_UNIT)
 _ABOVE = np.array([0.5 * math.erfc((i / _PER_UNIT - _REACH) / 2**0.5) for i in range(_POINTS + 2)])
@@ -19,12 +19,12 @@ _ABOVE = np.array([0.5 * math.erfc((i / _PER_UNIT - _REACH) / 2**0.5) for i in r
 
 @kernel
 def chance_of_least(
-    means: np.ndarray, spreads: np.ndarray, mask: np.ndarray, scratch: np.ndarray, p: np.ndarray
+    means: np.ndarray, stds: np.ndarray, mask: np.ndarray, scratch: np.ndarray, p: np.ndarray
 ) -> None:
     """Integrate each arm's density times the chance that all the others lie above.
 
     The integral runs downward in steps that fit the narrowest arm still in play, until one arm
-    is left. `scratch` is (5, K). `p` is neither `means` nor `spreads`.
+    is left. `scratch` is (5, K). `p` is neither `means` nor `stds`.
     """
     arms, centres, scales, above, masses = (
         scratch[0],
@@ -37,9 +37,9 @@ def chance_of_least(
     for arm in range(len(p)):
         p[arm] = _LEAST_CHANCE
         centres[arm] = means[arm]
-        scales[arm] = max(spreads[arm], _LEAST_SPREAD * (1 + abs(means[arm])))
+        scales[arm] = max(stds[arm], _LEAST_STD * (1 + abs(means[arm])))
         if mask[arm]:
-            if not math.isfinite(means[arm] + spreads[arm]):
+            if not math.isfinite(means[arm] + stds[arm]):
                 p[arm] = np.nan
                 return
             z = min(z, means[arm] + _REACH * scales[arm])

@@ -69,7 +69,7 @@ class ModelAgent(CompiledAgent):
     """
 
     plays_slates = True
-    _needs_spread: ClassVar[bool] = False
+    _needs_std: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self._checked_model()
@@ -79,8 +79,8 @@ class ModelAgent(CompiledAgent):
 
     def _checked_model(self) -> Model:
         model = resolve_model(self._given_model())
-        if self._needs_spread and not model.has_spread:
-            able = ", ".join(name for name, each in BY_NAME.items() if each.has_spread)
+        if self._needs_std and not model.has_std:
+            able = ", ".join(name for name, each in BY_NAME.items() if each.has_std)
             raise InputError(
                 f"{self.name} needs a model that says how unsure it is, and "
                 f"{type(model).__name__} does not. Choose from: {able}."
@@ -110,7 +110,7 @@ class ModelAgent(CompiledAgent):
 
     def _predicted_by(self, state: Any, contexts: np.ndarray) -> np.ndarray:
         if isinstance(self._model, Crossed):
-            state = self._model.sober(state)
+            state = self._model.without_forced_exploration(state)
         return predicted_losses(state, self._model.encode(state, contexts), self.spec.n_arms)
 
     def next_refit(self) -> int:

@@ -2,7 +2,7 @@
 
 from .crossed import Crossed
 from .kernel import Kernel
-from .model import Model, believe, features_of, fit, predict
+from .model import Model, features_of, fit, predict, predict_mean_std
 from .neighbours import Neighbours
 from .network import Network, NetworkRidge
 from .online_linear import OnlineLinear
@@ -30,10 +30,10 @@ __all__ = [
     "Stack",
     "Trees",
     "Waves",
-    "believe",
     "features_of",
     "fit",
     "predict",
+    "predict_mean_std",
 ]
 
 BY_NAME: dict[str, type[Model]] = {

@@ -12,8 +12,8 @@ from cb_gym.compiled import Keeper, by_reference, kernel, simd, subkey, uniform
 
 from .filters import Filters
 from .history import filled
+from .landmarks import compare, nystrom_whitening, squared_distances
 from .memory import Memory
-from .whitening import whitening_of
 
 _SAMPLE = 1000  # Axes, landmarks and each cut are chosen on at most so many rounds.
 _FIRST_RANKS = (0, 8, 24)  # Of the kernel's axes of each kind.
@@ -91,16 +91,18 @@ def _length(points: np.ndarray) -> float:
 def _fit_landmarks(basis: Basis, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points' similarities to them, and the matrix that makes those Nyström features."""
     chosen = np.arange(len(basis.similarities)) % len(points)
-    norms = (points**2).sum(axis=1)
-    distances = np.maximum(norms[:, None] + norms[chosen] - 2 * points @ points[chosen].T, 0)
+    distances = squared_distances(points, points[chosen])
     gain = -1 / (distances.mean() + 1e-3)
     basis.landmarks[:], basis.gain[0] = points[chosen].T, gain
     similarities = np.exp(gain * distances)
-    return similarities, whitening_of(similarities[chosen] + 1e-4 * np.eye(len(chosen))).T
+    return similarities, nystrom_whitening(similarities[chosen]).T
 
 
 def _fit_axes(basis: Basis, points: np.ndarray, rng: np.random.Generator) -> None:
-    """Principal axes; of wide points by subspace iteration, so that the width is never squared."""
+    """Principal axes; of wide points by subspace iteration, so that the width is never squared.
+
+    Importing scikit-learn's takes half a second, which is more than most runs do.
+    """
     centre = points.mean(axis=0)
     gaps, (count, width) = points - centre, basis.axes.shape
     if width <= 2 * count:
@@ -222,13 +224,7 @@ def describe(basis: Basis, z: np.ndarray, filters: Filters) -> None:
     for j in range(0 if count else len(z)):
         places[count], values[count] = j, z[j] * basis.gain[0]
         count += z[j] != 0
-    for first in range(0, len(basis.similarities), simd.WIDTH):
-        squares = simd.full(np.float32(0))
-        for j in range(len(z)):
-            gaps = simd.load(basis.landmarks[j], first) - z[j]
-            squares += gaps * gaps
-        exponents = simd.maximum(squares * basis.gain[0], -30)
-        simd.store(basis.similarities, first, simd.exp(exponents))
+    compare(basis.landmarks, -basis.gain[0], z, basis.similarities)
     turn(basis, basis.similarities if len(basis.similarities) else z, values)
     for axis in range(len(basis.axes)):
         places[axis] = axis

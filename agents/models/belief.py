@@ -12,7 +12,7 @@ from cb_gym.compiled import generic
 
 @generic
 def project(belief: Any, x: Any, arm: int) -> Any:
-    """The mean and variance of an arm's linear score, in the context that `absorb` will learn."""
+    """The mean and variance of an arm's linear score, which `posterior_update` then learns of."""
 
 
 @generic
@@ -26,10 +26,12 @@ def mean_scores(belief: Any, x: Any, means: np.ndarray) -> None:
 
 
 @generic
-def absorb(belief: Any, arm: int, variance: float, precision: float, pull: float) -> None:
+def posterior_update(
+    belief: Any, arm: int, variance: float, precision: float, gradient: float
+) -> None:
     """Condition on a normal observation of the score last projected, whose variance is given.
 
-    `precision` is the observation's, and `pull` is precision·(observed − mean).
+    `precision` is the observation's, and `gradient` is precision·(observed − mean).
     """
 
 

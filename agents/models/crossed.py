@@ -9,7 +9,8 @@ import numpy as np
 from cb_gym import InputError, Spec
 from cb_gym.compiled import Keeper, flag, implements, kernel, subkey, whole_number
 
-from .model import Model, believe, fit, predict
+from .diagonal import diagonal_update
+from .model import Model, fit, predict, predict_mean_std
 
 # A slot holds a tag, what rounds have added to the weight's precision and to precision·mean, and
 # when. In the table of turns: a tag, the arm's even share of its rounds, and its plays.
@@ -57,7 +58,7 @@ class CrossedState(NamedTuple):
     arm: Side
     eager: bool
     slopes: np.ndarray  # Scratch, as is the next: of a score, in the log of each prior.
-    spreads: np.ndarray
+    stds: np.ndarray
 
     def keep(self, keeper: Keeper) -> None:
         keeper.fields(self, "precisions", "evidence", "moments", "running")
@@ -86,7 +87,7 @@ class Crossed(Model):
         eager: whether arms that are owed plays look best.
     """
 
-    has_spread = True
+    has_std = True
 
     bits: int = 20
     eager: bool = True
@@ -113,11 +114,11 @@ class Crossed(Model):
             arm=arm,
             eager=bool(self.eager),
             slopes=np.zeros(priors.shape),
-            spreads=np.zeros(spec.n_arms),
+            stds=np.zeros(spec.n_arms),
         )
 
     @staticmethod
-    def sober(state: CrossedState) -> CrossedState:
+    def without_forced_exploration(state: CrossedState) -> CrossedState:
         """The same beliefs, with no favour to arms that are owed plays."""
         return state._replace(eager=False)
 
@@ -135,14 +136,16 @@ def _start_side(features: Any, of_arm: bool) -> Side:
 
 @implements(predict, CrossedState)
 def _predict(model: CrossedState, x: np.ndarray, losses: np.ndarray) -> None:
-    _score_all(model, x, losses, model.spreads)
+    _score_all(model, x, losses, model.stds)
     for arm in range(len(losses)):
-        losses[arm] = _chance(losses[arm], model.spreads[arm] ** 2)
+        losses[arm] = _chance(losses[arm], model.stds[arm] ** 2)
 
 
-@implements(believe, CrossedState)
-def _believe(model: CrossedState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
-    _score_all(model, x, means, spreads)
+@implements(predict_mean_std, CrossedState)
+def _predict_mean_std(
+    model: CrossedState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
+    _score_all(model, x, means, stds)
 
 
 @implements(fit, CrossedState)
@@ -152,17 +155,17 @@ def _fit(model: CrossedState, x: np.ndarray, action: int, loss: float, weight: f
 
 
 @kernel
-def _score_all(model: CrossedState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+def _score_all(model: CrossedState, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
     """Log-odds, and the part of their doubt that sets arms apart."""
     for arm in range(len(means)):
-        means[arm] = spreads[arm] = 0.0
+        means[arm] = stds[arm] = 0.0
         if x[arm, 0]:
             mean, _, own = _pass(model, x[arm], _age(model, x[arm]), False, 0.0, 0.0, 0.0)
             if model.eager and _id_of(x[arm]):
                 slot = _find(model.turns, subkey(_id_of(x[arm]), 0), False)
                 if slot >= 0 and (model.turns[slot, _PLAYS] + 2) ** 2 <= model.turns[slot, _SHARE]:
                     mean += _OWED
-            means[arm], spreads[arm] = mean, math.sqrt(own)
+            means[arm], stds[arm] = mean, math.sqrt(own)
 
 
 @kernel
@@ -184,8 +187,9 @@ def _learn(model: CrossedState, x: np.ndarray, action: int, loss: float, weight:
     running[_VARIANCES] = kept * running[_VARIANCES] + usual
     weight /= min(max(running[_SQUARES] / running[_VARIANCES], _LEAST_DISPERSION), 1.0)
     precision = weight * usual
-    step = weight * error / (1 + precision * variance)
-    _pass(model, row, age, True, variance, precision, step)
+    damping = 1 / (1 + precision * variance)
+    step = weight * error * damping
+    _pass(model, row, age, True, damping, precision, step)
     _move_priors(model, precision, step)
     running[_ROUNDS] += 1
     if running[_ROUNDS] <= _OFFSET_ROUNDS:
@@ -198,14 +202,14 @@ def _pass(
     row: np.ndarray,
     age: float,
     learns: bool,
-    total: float,
+    damping: float,
     precision: float,
     step: float,
 ) -> tuple[float, float, float]:
     """A row's score, its variance, and the arm's part of that. If it `learns`, each weight moves.
 
-    To one weight, the rest of the `total` variance is more noise. As in a hierarchical model, an
-    arm's features matter, and learn, only as far as its own effect is still unknown.
+    As in a hierarchical model, an arm's features matter, and learn, only as far as its own effect
+    is still unknown.
     """
     context, arm, table, now = model.context, model.arm, model.weights, model.running[_ROUNDS]
     first = 0
@@ -242,9 +246,10 @@ def _pass(
             if other == _ID:
                 unknown = max(prior * variance, _LEAST_UNKNOWN)
             if learns:
-                gained += value * value * precision / (1 + precision * max(total - term, 0.0))
+                mean, kept = diagonal_update(mean, variance, value, step, damping * precision)
+                gained += value * value * damping * precision / max(kept, damping)
                 table[slot, _GAINED], table[slot, _WHEN] = gained, now
-                table[slot, _SHIFT] = (mean + variance * value * step) * (prior + gained)
+                table[slot, _SHIFT] = mean * (prior + gained)
     return score, doubt, own
 
 

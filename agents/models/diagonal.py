@@ -11,8 +11,9 @@ import numpy as np
 from cb_gym import SparseRows
 from cb_gym.compiled import FeatureTable, Keeper, enter, implements, kernel, look_up, simd
 
-from .belief import absorb, mean_scores, note_round, project, project_all
+from .belief import mean_scores, note_round, posterior_update, project, project_all
 
+LEAST_KEPT = 1e-3  # In float32, rounding could make a variance negative.
 _LEAST_WORTH = 1e-12
 
 
@@ -35,6 +36,17 @@ def start_diagonal(n_arms: int, precision: float, forgetting: float) -> Diagonal
     blank = np.zeros(2 * simd.padded(n_arms), np.float32)
     settings = float(precision), 1.0 - forgetting
     return Diagonal(FeatureTable.start(blank), blank, np.ones(1), *settings, np.zeros(1, np.int64))
+
+
+@kernel(inline=True)
+def diagonal_update(mean: Any, variance: Any, value: Any, step: Any, shrink: Any) -> Any:
+    """One weight's new mean, and the share of its variance that is left. Numbers, or lanes.
+
+    `value` is its feature. For an observation of a score whose variance is v, `step` is its
+    gradient and `shrink` its precision, both over 1 + precision·v.
+    """
+    gain = value * variance
+    return mean + gain * step, 1 - gain * value * shrink
 
 
 @implements(project_all, Diagonal)
@@ -64,13 +76,15 @@ def _project(belief: Diagonal, x: SparseRows, arm: int) -> tuple[float, float]:
     return mean, variance
 
 
-@implements(absorb, Diagonal)
-def _absorb(belief: Diagonal, arm: int, variance: float, precision: float, pull: float) -> None:
-    table, step = belief.table, pull / (1 + precision * variance)
-    _move(belief, belief.intercepts, arm, 1.0, variance, precision, step)
+@implements(posterior_update, Diagonal)
+def _posterior_update(
+    belief: Diagonal, arm: int, variance: float, precision: float, gradient: float
+) -> None:
+    table, damping = belief.table, 1 / (1 + precision * variance)
+    _move(belief, belief.intercepts, arm, 1.0, damping, precision, gradient)
     for term in range(belief.listed[0]):
         row, value = table.rows[table.places[term]], np.float64(table.values[term])
-        _move(belief, row, arm, value, variance, precision, step)
+        _move(belief, row, arm, value, damping, precision, gradient)
     belief.worth[0] *= belief.kept
     if belief.worth[0] < _LEAST_WORTH:
         for j in range(len(belief.intercepts)):
@@ -113,13 +127,12 @@ def _move(
     row: np.ndarray,
     arm: int,
     value: float,
-    total: float,
+    damping: float,
     precision: float,
-    step: float,
+    gradient: float,
 ) -> None:
-    """To one weight, the doubt about the others is more noise."""
     mean, variance = _weight(belief, row, arm)
-    gained = value * value * precision / (1 + precision * max(total - variance * value * value, 0))
+    mean, kept = diagonal_update(mean, variance, value, damping * gradient, damping * precision)
+    gained = value * value * damping * precision / max(kept, damping)
     row[arm] += gained / belief.worth[0]
-    shift = (mean + variance * value * step) * (1 / variance + gained)
-    row[len(row) // 2 + arm] = shift / belief.worth[0]
+    row[len(row) // 2 + arm] = mean * (1 / variance + gained) / belief.worth[0]

@@ -20,8 +20,8 @@ def feature_units(contexts: np.ndarray) -> np.ndarray:
     if len(odd):
         values, dense = contexts[:, odd], 2 * filled[odd] > len(contexts)
         centres = np.where(dense, values.mean(axis=0), 0)
-        spreads = np.sqrt(((values - centres) ** 2).sum(axis=0) / filled[odd])
-        units[:, odd] = centres, 1 / np.where(dense & (spans[odd] == 0), sizes[odd], spreads)
+        stds = np.sqrt(((values - centres) ** 2).sum(axis=0) / filled[odd])
+        units[:, odd] = centres, 1 / np.where(dense & (spans[odd] == 0), sizes[odd], stds)
     return units
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import Keeper, aligned_zeros, by_reference, kernel, simd
 
+from .diagonal import LEAST_KEPT, diagonal_update
 from .model import check_memory
 
 _LANES = simd.WIDTH
@@ -41,8 +42,8 @@ _RECENCY = 3  # The noise is that of the latest third of the rounds.
 _LONGEST_MEMORY = 15_000  # A filter's errors count for as many rounds as have passed, up to this.
 # One outcome says little of log-odds, so only this share of the slopes' doubt is worth exploring.
 _SLOPES_DOUBT = 0.3
-# A spread is at least this times the noise·√(log t/recent plays), so that no arm is given up.
-_LEAST_SPREAD = 0.35
+# A std is at least this times the noise·√(log t/recent plays), so that no arm is given up.
+_LEAST_STD = 0.35
 _MOST_POOLING = 10  # The mean size of all arms' losses is worth at most so many of an arm's own.
 _UPKEEP_A_ROUND = 48  # Upkeep is spaced so that it visits about this many weights a round.
 _PROBIT = math.pi / 8  # A normal doubt of variance v flattens log-odds by √(1 + this·v).
@@ -134,7 +135,7 @@ def unit_of(filters: Filters) -> float:
 
 @kernel
 def forecast(
-    filters: Filters, first: int, stop: int, share: float, means: np.ndarray, spreads: np.ndarray
+    filters: Filters, first: int, stop: int, share: float, means: np.ndarray, stds: np.ndarray
 ) -> None:
     """Add a share of some arms' expected losses, and of the doubts that set them apart."""
     origin, unit, rounds = filters.numbers[_ORIGIN], filters.numbers[_UNIT], plays(filters, _ALL)
@@ -146,12 +147,12 @@ def forecast(
     best = np.inf
     for arm in range(first, stop):
         best = min(best, _level(filters, arm, _BELOW, below)[0])
-    doubt = apart * _LEAST_SPREAD**2 * math.log(2 + rounds)
+    doubt = apart * _LEAST_STD**2 * math.log(2 + rounds)
     for arm in range(first, stop):
         played = plays(filters, arm)
         if unit == 0:
             means[arm] += share * origin
-            spreads[arm] += share / math.sqrt(1 + played)
+            stds[arm] += share / math.sqrt(1 + played)
             continue
         low, low_doubt = _level(filters, arm, _BELOW, below)
         low = low if filters.tallies[arm, _BELOW, _COUNT] else best
@@ -172,7 +173,7 @@ def forecast(
         noise = simd.total(shares * simd.where(on_odds, of_side, noises))
         recent = min(played, 2 * filters.tallies[arm, _EITHER, _TIMES] / (1 + rounds))
         means[arm] += share * (origin + unit * mean)
-        spreads[arm] += share * unit * math.sqrt(max(variance, doubt * noise / (1 + recent)))
+        stds[arm] += share * unit * math.sqrt(max(variance, doubt * noise / (1 + recent)))
 
 
 @kernel
@@ -203,11 +204,13 @@ def teach(filters: Filters, arm: int, loss: float, weight: float, live: bool) ->
     on_odds, misses = simd.load(_ON_ODDS, 0), y - losses
     precisions = weight * simd.where(on_odds, chances * (1 - chances), 1)
     damping = 1 / (1 + precisions * variances)
-    pulls = weight * damping * simd.where(on_odds, side - chances, misses)
+    gradients = weight * damping * simd.where(on_odds, side - chances, misses)
     for head in range(common + 1):
         loading = filters.loadings[arm, head] if head < common else np.float32(1)
         shrinks = precisions * damping * (loading * loading)
-        _absorb(filters, head if head < common else common + arm, pulls * loading, shrinks)
+        _posterior_update(
+            filters, head if head < common else common + arm, gradients * loading, shrinks
+        )
 
     rounds += weight
     expected = simd.total(simd.load_whole(lanes, _SHARES) * losses)
@@ -310,7 +313,7 @@ def _forecasts(filters: Filters, arm: int, low: float, high: float) -> tuple[Any
 
 
 @kernel(inline=True)
-def _absorb(filters: Filters, head: int, pulls: Any, shrinks: Any) -> None:
+def _posterior_update(filters: Filters, head: int, gradients: Any, shrinks: Any) -> None:
     weights, at = filters.weights, 2 * _LANES * head
     slopes, stride = np.uint64(at + len(filters.scores)), np.uint64(2 * _LANES * filters.sloped)
     terms = filters.terms[0] if head < filters.sloped else 0
@@ -319,10 +322,9 @@ def _absorb(filters: Filters, head: int, pulls: Any, shrinks: Any) -> None:
         if term < terms:
             value, place = filters.values[term], np.int64(slopes + filters.places[term] * stride)
         mean, variance = simd.load_whole(weights, place), simd.load_whole(weights, place + _LANES)
-        gain = value * variance
-        simd.store_whole(weights, place, mean + gain * pulls)
-        kept = simd.maximum(1 - gain * value * shrinks, 1e-3)  # Rounding could make it negative.
-        simd.store_whole(weights, place + _LANES, variance * kept)
+        mean, kept = diagonal_update(mean, variance, value, gradients, shrinks)
+        simd.store_whole(weights, place, mean)
+        simd.store_whole(weights, place + _LANES, variance * simd.maximum(kept, LEAST_KEPT))
 
 
 @kernel

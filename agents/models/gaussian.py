@@ -12,7 +12,7 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import NEVER, Keeper, aligned_zeros, implements, kernel, simd
 
-from .belief import absorb, mean_scores, note_round, project, project_all
+from .belief import mean_scores, note_round, posterior_update, project, project_all
 from .diagonal import start_diagonal
 from .feature_units import differ_much, feature_units
 from .model import check_memory, count_heads, features_of
@@ -56,25 +56,23 @@ class Gaussian(NamedTuple):
         return self
 
 
-def start_belief(owner: str, spec: Spec, precision: float | None, forgetting: float) -> Any:
+def start_belief(
+    owner: str, spec: Spec, precision: float, forgetting: float, standardise: bool
+) -> Any:
     """A diagonal belief stands in on sparse contexts, where a full one could not fit."""
     if spec.sparse:
-        return start_diagonal(spec.n_arms, precision or 1.0, forgetting)
-    return start_gaussian(owner, spec, precision, forgetting)
+        return start_diagonal(spec.n_arms, precision, forgetting)
+    return start_gaussian(owner, spec, precision, forgetting, standardise)
 
 
 def start_gaussian(
-    owner: str, spec: Spec, precision: float | None, forgetting: float = 0.0
+    owner: str, spec: Spec, precision: float, forgetting: float = 0.0, standardise: bool = False
 ) -> Gaussian:
-    """The prior N(0, I/precision) for d weights and an intercept, for each arm or for all.
-
-    With no precision it is 1, and features that are not yet standardised get `restandardise`d.
-    """
+    """The prior N(0, I/precision) for d weights and an intercept, for each arm or for all."""
     heads, size = count_heads(spec), spec.context_shape[-1] + 1
     width, early = simd.padded(size + 1), 0
-    if precision is None and spec.scaling is None and size > 1:
+    if standardise and spec.scaling is None and size > 1:
         early = min(_EARLY_ROUNDS, 1 << (_MOST_EARLY_CELLS // size).bit_length())
-    precision = precision or 1.0
     check_memory(owner, 8 * heads * size * width, spec)
     rows = aligned_zeros((heads, size, width))
     rows[:, range(size), range(size)] = precision**-0.5
@@ -168,10 +166,14 @@ def _mean_scores(belief: Gaussian, x: np.ndarray, means: np.ndarray) -> None:
         means[arm] = mean
 
 
-@implements(absorb, Gaussian)
-def _condition(belief: Gaussian, arm: int, variance: float, precision: float, pull: float) -> None:
+@implements(posterior_update, Gaussian)
+def _condition(
+    belief: Gaussian, arm: int, variance: float, precision: float, gradient: float
+) -> None:
     head = min(arm, len(belief.rows) - 1)
-    _absorb(belief.rows[head], belief.projections[head], belief.scratch, variance, precision, pull)
+    _posterior_update(
+        belief.rows[head], belief.projections[head], belief.scratch, variance, precision, gradient
+    )
     belief.projected_x[0] = np.nan
     belief.clock[0] += 1
     if belief.clock[0] == belief.period:
@@ -224,13 +226,13 @@ def _project(belief: Gaussian, head: int, count: int) -> tuple[float, float]:
 
 
 @kernel(inline=True)
-def _absorb(
+def _posterior_update(
     rows: np.ndarray,
     projection: np.ndarray,
     scratch: np.ndarray,
     variance: float,
     precision: float,
-    pull: float,
+    gradient: float,
 ) -> None:
     projected, gains, size = scratch[0], scratch[1], len(rows)
     total = 1 + precision * variance
@@ -242,7 +244,7 @@ def _absorb(
     _multiply(rows, projected, gains)
     # One rank-one step moves S and, through the column at `size`, the means.
     for i in range(0, rows.shape[1], _ONE):
-        step = shrink * simd.load_whole(projected, i) - pull / total * simd.load_whole(
+        step = shrink * simd.load_whole(projected, i) - gradient / total * simd.load_whole(
             scratch[4], i
         )
         for j in range(size):
@@ -279,4 +281,4 @@ def _discount(heads: np.ndarray, scratch: np.ndarray, kept: float, prior: float)
             mean, variance = rows[j, size], 0.0
             for i in range(size):
                 variance += rows[j, i] ** 2
-            _absorb(rows, rows[j], scratch, variance, lost, -lost * mean)
+            _posterior_update(rows, rows[j], scratch, variance, lost, -lost * mean)

@@ -18,16 +18,15 @@ from cb_gym.compiled import (
 )
 
 from .history import History, Schedule
+from .landmarks import JITTER, compare, nystrom_whitening, squared_distances
 from .memory import Memory, remember, rescale, scale, start_memory
-from .model import Model, believe, by_belief, count_heads, features_of, teach
+from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
 from .ridge import RidgeState, regress, start_inner_ridge
-from .whitening import whitening_of
 
 _MOST_LANDMARKS = 2_000
 _ROWS = 8192
 # By default there are as many landmarks as keep a prediction within this many products.
 _PRODUCTS = 2**18
-_JITTER = 1e-4
 _LEAST_TO_TUNE = 32
 # The factor of one step, and the least and the most value.
 _TUNING = {"bandwidth": (2.0, 1 / 16, 8.0), "ridge": (4.0, 1 / 256, 16.0)}
@@ -42,7 +41,7 @@ class Landmarks(NamedTuple):
     similarities: np.ndarray  # Scratch.
 
 
-@by_belief
+@by_mean_std
 @keeps("memory", "landmarks", "regression", "bandwidth", "ridge")
 @by_reference
 class KernelState(NamedTuple):
@@ -53,7 +52,7 @@ class KernelState(NamedTuple):
     ridge: float
     key: int
     features: np.ndarray  # Scratch, as is the next.
-    spreads: np.ndarray
+    stds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Kernel(Model):
         ridge: the variance of the noise, over that of the prior.
     """
 
-    has_spread = True
+    has_std = True
 
     landmarks: int | None = None
     bandwidth: float | None = None
@@ -98,7 +97,7 @@ class Kernel(Model):
             ridge=ridge,
             key=key,
             features=np.zeros(count, np.float32),
-            spreads=np.zeros(spec.n_arms),
+            stds=np.zeros(spec.n_arms),
         )
 
     def next_refit(self, state: KernelState, updates: int) -> int:
@@ -130,12 +129,11 @@ def _relearned(
 ) -> tuple[float, KernelState]:
     """The squared error of predicting each remembered loss from the earlier, and the new state."""
     count, size = len(points), len(state.features)
-    norms = (points**2).sum(axis=1)
-    distances = np.maximum(norms[:, None] + norms - 2 * points @ points.T, 0)
-    decay = 1 / (bandwidth * max(distances.sum() / max(count * (count - 1), 1), _JITTER))
-    similarities = np.exp(-decay * distances) + _JITTER * np.eye(count)
+    distances = squared_distances(points, points)
+    decay = 1 / (bandwidth * max(distances.sum() / max(count * (count - 1), 1), JITTER))
+    similarities = np.exp(-decay * distances)
     columns, whitening = np.zeros_like(state.landmarks.columns), np.zeros((size, size), np.float32)
-    columns[:, :count], whitening[:count, :count] = points.T, whitening_of(similarities)
+    columns[:, :count], whitening[:count, :count] = points.T, nystrom_whitening(similarities)
     state = state._replace(
         landmarks=Landmarks(columns, whitening, float(decay), state.landmarks.similarities),
         regression=start_inner_ridge("Kernel", len(state.regression.belief.rows), size, ridge),
@@ -148,16 +146,14 @@ def _relearned(
 
 
 @kernel(inline=True)
-@implements(believe, KernelState)
-def believe_kernel(
-    model: KernelState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray
-) -> None:
+@implements(predict_mean_std, KernelState)
+def kernel_mean_std(model: KernelState, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
     memory = model.memory
     for arm in range(len(means)):
         if arm == 0 or x.ndim == 2:
             scale(memory.scaling, features_of(x, arm), memory.query)
             _embed(model.landmarks, memory.query, model.features)
-        means[arm], spreads[arm] = regress(model.regression, model.features, arm, 0.0, 0.0)
+        means[arm], stds[arm] = regress(model.regression, model.features, arm, 0.0, 0.0)
 
 
 @kernel(inline=True)
@@ -187,15 +183,7 @@ def _replay(
 @kernel
 def _embed(landmarks: Landmarks, z: np.ndarray, features: np.ndarray) -> None:
     similarities = landmarks.similarities
-    for i in range(len(features)):
-        similarities[i] = 0
-    for j in range(len(z)):
-        column = landmarks.columns[j]
-        for i in range(len(features)):
-            similarities[i] += (column[i] - z[j]) * (column[i] - z[j])
-    for i in range(len(features)):
-        exponent = landmarks.decay * similarities[i]
-        similarities[i] = math.exp(-exponent) if exponent < 30 else 0.0
+    compare(landmarks.columns, landmarks.decay, z, similarities)
     for i in range(len(features)):
         row, total = landmarks.whitening[i], np.float32(0)
         for j in range(len(features)):

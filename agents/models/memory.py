@@ -18,7 +18,7 @@ MOST_ROWS = 30_000
 _LEAST_ROWS = 600
 _MOST_CELLS = 2**22
 _LAST_RESCALING = 4096
-TIDIES_A_DOUBLING = 16
+EVICTIONS_A_DOUBLING = 16
 
 
 @keeps("quantiles", "centres", "slopes", "two_valued")
@@ -91,7 +91,7 @@ def _scale_rows(scaling: Scaling, contexts: np.ndarray, rows: np.ndarray) -> Non
 
 @by_reference
 class Memory(NamedTuple):
-    history: History  # Oldest first: `tidy` drops old rounds before any is replaced.
+    history: History  # Oldest first: `evict_and_rescale` drops old rounds before any is replaced.
     rows: np.ndarray  # Its contexts, scaled.
     columns: np.ndarray  # `rows` transposed, to read one feature of many rounds.
     scaling: Scaling
@@ -135,18 +135,21 @@ def remember(memory: Memory, x: np.ndarray, arm: int, loss: float, weight: float
 
 
 def _longest_gap(memory: Memory) -> int:
-    return 1 << max(0, (len(memory.rows) // TIDIES_A_DOUBLING).bit_length() - 1)
+    return 1 << max(0, (len(memory.rows) // EVICTIONS_A_DOUBLING).bit_length() - 1)
 
 
-def next_tidy(
-    memory: Memory, updates: int, first: int = TIDIES_A_DOUBLING, parts: int = TIDIES_A_DOUBLING
+def next_eviction(
+    memory: Memory,
+    updates: int,
+    first: int = EVICTIONS_A_DOUBLING,
+    parts: int = EVICTIONS_A_DOUBLING,
 ) -> int:
     """Tidies are a power of two apart: by default, about 5% of the rounds in memory."""
     return Schedule(first, parts=parts, longest=_longest_gap(memory)).after(updates)
 
 
-def tidy(memory: Memory, updates: int, *beside: np.ndarray) -> bool:
-    """Make room until the next tidy, and rescale if that is due. True if any row changed.
+def evict_and_rescale(memory: Memory, updates: int, *beside: np.ndarray) -> bool:
+    """Make room until the next call, and rescale if that is due. True if any row changed.
 
     The arrays `beside` have a row for each round, and move with the memory.
     """

@@ -18,11 +18,11 @@ class Model(Part):
     """Predicts each arm's loss, scaled to [0, 1]. Its state implements `predict` and `fit`.
 
     `fit` must bear a rare loss outside [0, 1]. A model that can also say how unsure it is sets
-    `has_spread`, and implements `believe`. If those spreads are wider than its errors,
+    `has_std`, and implements `predict_mean_std`. If those stds are wider than its errors,
     `usual_width` says by what a rule's default multiplies them.
     """
 
-    has_spread: ClassVar[bool] = False
+    has_std: ClassVar[bool] = False
     usual_width: ClassVar[float] = 1.0
 
 
@@ -32,7 +32,7 @@ def predict(model: Any, x: np.ndarray, losses: np.ndarray) -> None:
 
 
 @generic
-def believe(model: Any, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+def predict_mean_std(model: Any, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
     """Write the mean and standard deviation of a normal belief about each arm's score.
 
     A score is the expected loss, or any increasing function of it that all arms share.
@@ -49,15 +49,15 @@ def teach(model: Any, features: np.ndarray, arm: int, loss: float, weight: float
     """`fit`, given only the played arm's features and a weight above 0."""
 
 
-def by_belief(state_class: S) -> S:
-    """Derive `predict` and `fit` from `believe` and `teach`. The state has scratch `spreads`."""
+def by_mean_std(state_class: S) -> S:
+    """Derive `predict` and `fit` from `predict_mean_std` and `teach`, with scratch `stds`."""
     implements(predict, state_class)(_predict_means)
     implements(fit, state_class)(_fit_features)
     return state_class
 
 
 def _predict_means(model: Any, x: np.ndarray, losses: np.ndarray) -> None:
-    believe(model, x, losses, model.spreads)
+    predict_mean_std(model, x, losses, model.stds)
 
 
 def _fit_features(model: Any, x: np.ndarray, action: int, loss: float, weight: float) -> None:

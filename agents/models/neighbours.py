@@ -9,8 +9,8 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import by_reference, implements, keeps, kernel, simd, whole_number
 
-from .memory import Memory, next_tidy, remember, scale, start_memory, tidy
-from .model import Model, believe, by_belief, teach
+from .memory import Memory, evict_and_rescale, next_eviction, remember, scale, start_memory
+from .model import Model, by_mean_std, predict_mean_std, teach
 from .noise import LARGEST_VARIANCE, PRIOR_LOSS
 
 _MOST_SCANNED_CELLS = 2**19
@@ -79,12 +79,12 @@ def find_nearest(search: Search, memory: Memory, z: np.ndarray) -> int:
     return found
 
 
-@by_belief
+@by_mean_std
 @keeps("memory")
 class NeighboursState(NamedTuple):
     memory: Memory
     search: Search
-    spreads: np.ndarray  # Scratch.
+    stds: np.ndarray  # Scratch.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Neighbours(Model):
     """A weighted mean of each arm's losses among the rounds nearest to the context.
 
     Distances are Euclidean, between features scaled by rank and size. An arm that the neighbours
-    did not play has mean ½ and spread ½. Where arms have features, each arm's neighbours are the
+    did not play has mean ½ and std ½. Where arms have features, each arm's neighbours are the
     played arms most like it. A prediction scans the latest 2^19/d rounds, from 512 to 30,000 of
     them: once, or once for each arm that has features.
 
@@ -100,7 +100,7 @@ class Neighbours(Model):
         neighbours: how many, of all arms together; by default 16 + 2K, or 16 with arm features.
     """
 
-    has_spread = True
+    has_std = True
     usual_width = 0.5
 
     neighbours: int | None = None
@@ -115,16 +115,18 @@ class Neighbours(Model):
         return NeighboursState(start_memory(spec), search, np.zeros(spec.n_arms))
 
     def next_refit(self, state: NeighboursState, updates: int) -> int:
-        return next_tidy(state.memory, updates)
+        return next_eviction(state.memory, updates)
 
     def refit(self, state: NeighboursState, updates: int) -> NeighboursState:
-        tidy(state.memory, updates)
+        evict_and_rescale(state.memory, updates)
         return state
 
 
-@implements(believe, NeighboursState)
-def _believe(model: NeighboursState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
-    totals, weights = means, spreads
+@implements(predict_mean_std, NeighboursState)
+def _predict_mean_std(
+    model: NeighboursState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
+    totals, weights = means, stds
     for arm in range(len(means)):
         totals[arm], weights[arm] = _PRIOR_WEIGHT * PRIOR_LOSS, _PRIOR_WEIGHT
     if x.ndim == 1:
@@ -134,7 +136,7 @@ def _believe(model: NeighboursState, x: np.ndarray, means: np.ndarray, spreads: 
             _add_neighbours(model, x[arm], totals[arm : arm + 1], weights[arm : arm + 1])
     for arm in range(len(means)):
         means[arm] = totals[arm] / weights[arm]
-        spreads[arm] = math.sqrt(LARGEST_VARIANCE * _PRIOR_WEIGHT / weights[arm])
+        stds[arm] = math.sqrt(LARGEST_VARIANCE * _PRIOR_WEIGHT / weights[arm])
 
 
 @implements(teach, NeighboursState)

@@ -10,7 +10,7 @@ from cb_gym import Spec
 from cb_gym.compiled import implements, keeps, kernel, positive, require_extra, whole_number
 
 from .history import History, add_round, by_tenths, filled, start_history
-from .model import Model, believe, check_memory, count_heads, features_of, fit, predict
+from .model import Model, check_memory, count_heads, features_of, fit, predict, predict_mean_std
 from .noise import PRIOR_LOSS
 from .ridge import Ridge, RidgeState, refit_ridge
 
@@ -31,7 +31,7 @@ class Layers(NamedTuple):
 class LayeredModel(Model):
     """The settings and the training that the neural models share."""
 
-    has_spread = True
+    has_std = True
 
     hidden: int = 64
     rate: float = 0.01
@@ -125,7 +125,7 @@ class NetworkState(NamedTuple):
 class Network(LayeredModel):
     """One hidden layer of ReLU units and an output for each arm, trained on squared error.
 
-    Where arms have features, one output serves them all. The spread is √(gᵀZ⁻¹g), for the
+    Where arms have features, one output serves them all. The std is √(gᵀZ⁻¹g), for the
     output's gradient g and the diagonal of Z = I + Σggᵀ. Training needs the `rl` extra, and comes
     each time that the rounds grow by about a tenth.
 
@@ -136,7 +136,7 @@ class Network(LayeredModel):
         memory: how many of the latest rounds it trains on.
     """
 
-    usual_width = 0.15  # The spread assumes a noise of 1, and the diagonal overstates it further.
+    usual_width = 0.15  # The std assumes a noise of 1, and the diagonal overstates it further.
 
     def start(self, spec: Spec, key: int) -> NetworkState:
         layers = self._start_layers(spec, key)
@@ -158,8 +158,10 @@ def _predict(model: NetworkState, x: np.ndarray, losses: np.ndarray) -> None:
         losses[arm] = _output(layers.outer[min(arm, len(layers.outer) - 1)], model.units)
 
 
-@implements(believe, NetworkState)
-def _believe(model: NetworkState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+@implements(predict_mean_std, NetworkState)
+def _predict_mean_std(
+    model: NetworkState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
     layers, units = model.layers, model.units
     for arm in range(len(means)):
         if arm == 0 or x.ndim == 2:
@@ -171,7 +173,7 @@ def _believe(model: NetworkState, x: np.ndarray, means: np.ndarray, spreads: np.
         variance = 1 / squares[len(units)]
         for i in range(len(units)):
             variance += np.float64(units[i]) ** 2 / squares[i] + outer[i] ** 2 * model.doubts[i]
-        means[arm], spreads[arm] = _output(outer, units), math.sqrt(variance)
+        means[arm], stds[arm] = _output(outer, units), math.sqrt(variance)
 
 
 @implements(fit, NetworkState)
@@ -254,12 +256,12 @@ def _predict_by_ridge(model: NetworkRidgeState, x: np.ndarray, losses: np.ndarra
     predict(model.head, model.units, losses)
 
 
-@implements(believe, NetworkRidgeState)
+@implements(predict_mean_std, NetworkRidgeState)
 def _believe_by_ridge(
-    model: NetworkRidgeState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray
+    model: NetworkRidgeState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
 ) -> None:
     _activate_all(model, x)
-    believe(model.head, model.units, means, spreads)
+    predict_mean_std(model.head, model.units, means, stds)
 
 
 @implements(fit, NetworkRidgeState)

@@ -12,8 +12,16 @@ from cb_gym.compiled import Keeper, by_reference, implements, keeps, kernel, sim
 from .bases import Basis, count_features, describe, fit_basis, start_basis, turn
 from .filters import Filters, forecast, plays, restart, start_filters, teach, unit_of
 from .history import filled
-from .memory import MOST_ROWS, Memory, next_tidy, remember, scale, start_memory, tidy
-from .model import Model, believe, count_heads, features_of, fit, predict
+from .memory import (
+    MOST_ROWS,
+    Memory,
+    evict_and_rescale,
+    next_eviction,
+    remember,
+    scale,
+    start_memory,
+)
+from .model import Model, count_heads, features_of, fit, predict, predict_mean_std
 from .noise import PRIOR_LOSS
 from .ridge import RidgeState, refit_ridge, regress, start_inner_ridge
 from .stack import reweigh
@@ -28,7 +36,7 @@ _RECENCY = 2  # Members differ by far less than the noise, so half of all their 
 
 
 @by_reference
-class Member(NamedTuple):
+class Filtered(NamedTuple):
     basis: Basis
     filters: Filters
 
@@ -66,14 +74,14 @@ class Exact(NamedTuple):
 @by_reference
 class PooledState(NamedTuple):
     memory: Memory
-    members: tuple[Member, ...]  # The first is linear, and stands in for any that sleep.
+    members: tuple[Filtered, ...]  # The first is linear, and stands in for any that sleep.
     exact: Exact  # The last to be stacked, if more than one is.
     awake: np.ndarray
     weights: np.ndarray
     products: np.ndarray  # (members, members): the mean products of their errors.
     key: int
     errors: np.ndarray  # Scratch, as is the next.
-    spreads: np.ndarray
+    stds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ class Pooled(Model):
     The method is this project's own.
     """
 
-    has_spread = True
+    has_std = True
 
     def start(self, spec: Spec, key: int) -> PooledState:
         bases = self._bases(spec)
@@ -100,7 +108,7 @@ class Pooled(Model):
         return PooledState(
             memory=start_memory(spec, MOST_ROWS if count > 1 else 2 * _LAST_LINEAR_REFIT),
             members=tuple(
-                Member(each, start_filters(owner, spec, count_features(each))) for each in bases
+                Filtered(each, start_filters(owner, spec, count_features(each))) for each in bases
             ),
             exact=Exact(axes, ridge, np.ones(2), np.zeros_like(axes.offsets)),
             awake=np.arange(count) == 0,
@@ -108,15 +116,15 @@ class Pooled(Model):
             products=np.zeros((count, count)),
             key=key,
             errors=np.zeros(count),
-            spreads=np.zeros(spec.n_arms),
+            stds=np.zeros(spec.n_arms),
         )
 
     def next_refit(self, state: PooledState, updates: int) -> int:
-        return next_tidy(state.memory, updates, first=4, parts=4)
+        return next_eviction(state.memory, updates, first=4, parts=4)
 
     def refit(self, state: PooledState, updates: int) -> PooledState:
         memory, awake = state.memory, state.awake
-        tidy(memory, updates)
+        evict_and_rescale(memory, updates)
         epoch = 1 << max(updates.bit_length() - 1, 0)
         if updates == epoch >= _FIRST_CURVES:
             awake[1:] = np.ptp(filled(memory.history)[2]) > 0
@@ -168,13 +176,13 @@ def _refit_exact(exact: Exact, memory: Memory, rng: np.random.Generator) -> None
 @kernel
 def _regress(exact: Exact, arm: int, loss: float, weight: float) -> tuple[float, float]:
     origin, width = exact.units[0], exact.units[1]
-    mean, spread = regress(exact.ridge, exact.along, arm, (loss - origin) / width, weight)
-    return origin + width * mean, width * spread
+    mean, std = regress(exact.ridge, exact.along, arm, (loss - origin) / width, weight)
+    return origin + width * mean, width * std
 
 
 @kernel
 def _retell(
-    member: Member, rows: np.ndarray, arms: np.ndarray, losses: np.ndarray, weights: np.ndarray
+    member: Filtered, rows: np.ndarray, arms: np.ndarray, losses: np.ndarray, weights: np.ndarray
 ) -> None:
     for row in range(len(arms)):
         describe(member.basis, rows[row], member.filters)
@@ -183,14 +191,16 @@ def _retell(
 
 @implements(predict, PooledState)
 def _predict(model: PooledState, x: np.ndarray, losses: np.ndarray) -> None:
-    believe(model, x, losses, model.spreads)
+    predict_mean_std(model, x, losses, model.stds)
 
 
-@implements(believe, PooledState)
-def _believe(model: PooledState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+@implements(predict_mean_std, PooledState)
+def _predict_mean_std(
+    model: PooledState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
     z, at_once = model.memory.query, len(means) if x.ndim == 1 else 1
     for arm in range(len(means)):
-        means[arm] = spreads[arm] = 0
+        means[arm] = stds[arm] = 0
     for arm in range(0, len(means), at_once):
         scale(model.memory.scaling, features_of(x, arm), z)
         left = 1.0
@@ -200,13 +210,13 @@ def _believe(model: PooledState, x: np.ndarray, means: np.ndarray, spreads: np.n
             if share > 1e-12 and index < len(model.members):
                 basis, filters = model.members[index].basis, model.members[index].filters
                 describe(basis, z, filters)
-                forecast(filters, arm, arm + at_once, share, means, spreads)
+                forecast(filters, arm, arm + at_once, share, means, stds)
             elif share > 1e-12:
                 turn(model.exact.basis, z, model.exact.along)
                 for each in range(arm, arm + at_once):
-                    mean, spread = _regress(model.exact, each, 0.0, 0.0)
+                    mean, std = _regress(model.exact, each, 0.0, 0.0)
                     means[each] += share * mean
-                    spreads[each] += share * spread
+                    stds[each] += share * std
 
 
 @implements(fit, PooledState)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import Keeper, implements, kernel, number, positive
+from cb_gym.compiled import Keeper, flag, implements, kernel, number, positive
 
-from .belief import absorb, note_round, project, project_all
+from .belief import note_round, posterior_update, project, project_all
 from .gaussian import Gaussian, next_standardising, restandardise, start_belief
-from .model import Model, believe, fit, predict
+from .model import Model, fit, predict, predict_mean_std
 from .noise import add_dispersion, is_toss, start_dispersion, worth
 
 _ROOT_HALF = math.sqrt(0.5)
@@ -40,23 +40,25 @@ class Probit(Model):
     features, they share the weights. It costs what `Ridge` does.
 
     Args:
-        ridge: the precision of the prior on each weight. Its default works as `Ridge`'s does.
+        ridge: the precision of the prior on each weight.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        standardise: whether features far from unit size are standardised by the first rounds.
     """
 
-    has_spread = True
+    has_std = True
     reads_sparse = True
 
-    ridge: float | None = None
+    ridge: float = 1.0
     forgetting: float = 0.0
+    standardise: bool = True
 
     def __post_init__(self) -> None:
-        if self.ridge is not None:
-            positive("ridge", self.ridge)
+        positive("ridge", self.ridge)
+        flag("standardise", self.standardise)
         number("forgetting", self.forgetting, 0, 0.5)
 
     def start(self, spec: Spec, key: int) -> ProbitState:
-        belief = start_belief("Probit", spec, self.ridge, self.forgetting)
+        belief = start_belief("Probit", spec, self.ridge, self.forgetting, self.standardise)
         return ProbitState(belief, np.zeros(spec.n_arms), start_dispersion())
 
     def next_refit(self, state: ProbitState, updates: int) -> int:
@@ -76,11 +78,13 @@ def _predict(model: ProbitState, x: np.ndarray, losses: np.ndarray) -> None:
         losses[arm] = normal_cdf(losses[arm] / math.sqrt(1 + model.variances[arm]))
 
 
-@implements(believe, ProbitState)
-def _believe(model: ProbitState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
-    project_all(model.belief, x, means, spreads)
+@implements(predict_mean_std, ProbitState)
+def _predict_mean_std(
+    model: ProbitState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
+    project_all(model.belief, x, means, stds)
     for arm in range(len(means)):
-        spreads[arm] = math.sqrt(spreads[arm])
+        stds[arm] = math.sqrt(stds[arm])
 
 
 @implements(fit, ProbitState)
@@ -101,8 +105,8 @@ def _condition(model: ProbitState, x: np.ndarray, action: int, loss: float, weig
     mean, variance = project(model.belief, x, action)
     if not is_toss(model.dispersion, loss):
         weight *= worth(model.dispersion, normal_cdf(mean / math.sqrt(1 + variance)), loss)
-    precision, pull = probit_observation(mean, variance, loss)
-    absorb(model.belief, action, variance, weight * precision, weight * pull)
+    precision, gradient = probit_observation(mean, variance, loss)
+    posterior_update(model.belief, action, variance, weight * precision, weight * gradient)
 
 
 @kernel(inline=True)
@@ -112,7 +116,7 @@ def normal_cdf(z: float) -> float:
 
 @kernel
 def probit_observation(mean: float, variance: float, loss: float) -> tuple[float, float]:
-    """The precision and pull of the normal observation that moves a score as `loss` does."""
+    """The precision and gradient of the normal observation that moves a score as `loss` does."""
     total, loss = 1 + variance, min(max(loss, 0.0), 1.0)
     z = min(max(mean / math.sqrt(total), -_FARTHEST), _FARTHEST)
     density = _PEAK_DENSITY * math.exp(-0.5 * z * z)

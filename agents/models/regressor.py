@@ -11,7 +11,7 @@ from cb_gym import InputError, Spec
 from cb_gym.compiled import Keeper, implements, whole_number
 
 from .history import History, add_round, by_tenths, filled, start_history
-from .model import Model, believe, features_of, fit, predict
+from .model import Model, features_of, fit, predict, predict_mean_std
 
 
 class _Arrays(NamedTuple):
@@ -37,7 +37,7 @@ class Regressor(Model):
     """Refits a copy of `regressor` for each arm, or one for all where arms have features.
 
     Refits come each time that the rounds grow by about a tenth. Until an arm has `least_rows`
-    rounds, its mean loss stands in. Its spread is ½/√(1 + n) after n plays, whatever the context.
+    rounds, its mean loss stands in. Its std is ½/√(1 + n) after n plays, whatever the context.
     A `random_state` that is None is set from the agent's seed.
 
     Args:
@@ -47,7 +47,7 @@ class Regressor(Model):
         least_rows: the fewest rows that the regressor is asked to fit.
     """
 
-    has_spread = True
+    has_std = True
 
     regressor: Any
     memory: int = 50_000
@@ -139,11 +139,13 @@ def _predict(model: RegressorState, x: np.ndarray, losses: np.ndarray) -> None:
             losses[arm] = model.sums[arm] / (1 + model.counts[arm])
 
 
-@implements(believe, RegressorState)
-def _believe(model: RegressorState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+@implements(predict_mean_std, RegressorState)
+def _predict_mean_std(
+    model: RegressorState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
     predict(model, x, means)
     for arm in range(len(means)):
-        spreads[arm] = 0.5 / math.sqrt(1 + model.counts[arm])
+        stds[arm] = 0.5 / math.sqrt(1 + model.counts[arm])
 
 
 @implements(fit, RegressorState)

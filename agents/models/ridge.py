@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import implements, keeps, kernel, number, positive, simd
+from cb_gym.compiled import flag, implements, keeps, kernel, number, positive, simd
 
-from .belief import absorb, mean_scores, note_round, project, project_all
+from .belief import mean_scores, note_round, posterior_update, project, project_all
 from .gaussian import Gaussian, next_standardising, restandardise, start_belief, start_gaussian
-from .model import Model, believe, fit, predict
+from .model import Model, fit, predict, predict_mean_std
 from .noise import (
     LARGEST_VARIANCE,
     PRIOR_LOSS,
@@ -35,34 +35,35 @@ class RidgeState(NamedTuple):
 class Ridge(Model):
     """Linear regression of loss − ½, with an intercept and a normal prior on the weights.
 
-    With A = ridge·I + Σxxᵀ over an arm's rounds, its spread is noise·√(xᵀA⁻¹x). Where arms have
+    With A = ridge·I + Σxxᵀ over an arm's rounds, its std is noise·√(xᵀA⁻¹x). Where arms have
     features, they share the weights. A prediction costs O(Kdn) for n features that are not 0, and
     an update O(d²). On sparse contexts the belief is diagonal, and a round costs O(Kn).
 
     Args:
-        ridge: the penalty on the squared weights. By default it is 1, and features far from unit
-            size are standardised by the first rounds. With a number they are taken as they are.
+        ridge: the penalty on the squared weights.
         noise: the standard deviation of a loss about its mean. By default it is learned from the
             residuals.
         forgetting: the share of their weight that past rounds lose in a round, for drift.
+        standardise: whether features far from unit size are standardised by the first rounds.
     """
 
-    has_spread = True
+    has_std = True
     reads_sparse = True
 
-    ridge: float | None = None
+    ridge: float = 1.0
     noise: float | None = None
     forgetting: float = 0.0
+    standardise: bool = True
 
     def __post_init__(self) -> None:
-        if self.ridge is not None:
-            positive("ridge", self.ridge)
+        positive("ridge", self.ridge)
+        flag("standardise", self.standardise)
         if self.noise is not None:
             positive("noise", self.noise)
         number("forgetting", self.forgetting, 0, 0.5)
 
     def start(self, spec: Spec, key: int) -> RidgeState:
-        belief = start_belief("Ridge", spec, self.ridge, self.forgetting)
+        belief = start_belief("Ridge", spec, self.ridge, self.forgetting, self.standardise)
         return RidgeState(belief, start_noise(self.noise, self.forgetting))
 
     def next_refit(self, state: RidgeState, updates: int) -> int:
@@ -113,13 +114,15 @@ def _predict(model: RidgeState, x: np.ndarray, losses: np.ndarray) -> None:
         losses[arm] += PRIOR_LOSS
 
 
-@implements(believe, RidgeState)
-def _believe(model: RidgeState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
-    project_all(model.belief, x, means, spreads)
+@implements(predict_mean_std, RidgeState)
+def _predict_mean_std(
+    model: RidgeState, x: np.ndarray, means: np.ndarray, stds: np.ndarray
+) -> None:
+    project_all(model.belief, x, means, stds)
     noise = model.noise.estimate[0]
     for arm in range(0, len(means), simd.WIDTH):
         simd.store(means, arm, PRIOR_LOSS + simd.load(means, arm))
-        simd.store(spreads, arm, simd.sqrt(noise * simd.load(spreads, arm)))
+        simd.store(stds, arm, simd.sqrt(noise * simd.load(stds, arm)))
 
 
 @implements(fit, RidgeState)
@@ -140,13 +143,13 @@ def _learn_again(model: RidgeState, rounds: np.ndarray) -> None:
 def regress(
     model: RidgeState, features: np.ndarray, arm: int, loss: float, weight: float
 ) -> tuple[float, float]:
-    """The mean and spread of an arm's loss; after which, unless `weight` is 0, it learns `loss`."""
+    """The mean and std of an arm's loss; after which, unless `weight` is 0, it learns `loss`."""
     head = arm % len(model.belief.rows)
     mean, variance = project(model.belief, features, head)
-    spread = math.sqrt(model.noise.estimate[0] * variance)
+    std = math.sqrt(model.noise.estimate[0] * variance)
     if weight > 0:
         _condition(model, head, mean, variance, loss, weight)
-    return PRIOR_LOSS + mean, spread
+    return PRIOR_LOSS + mean, std
 
 
 @kernel(inline=True)
@@ -154,6 +157,6 @@ def _condition(
     model: RidgeState, arm: int, mean: float, variance: float, loss: float, weight: float
 ) -> None:
     residual = loss - PRIOR_LOSS - mean
-    absorb(model.belief, arm, variance, weight, weight * residual)
+    posterior_update(model.belief, arm, variance, weight, weight * residual)
     if model.noise.recency:
         observe_error(model.noise, residual * residual / (1 + weight * variance), weight)

@@ -9,10 +9,10 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import by_reference, implements, keeps, kernel, subkey
 
-from .kernel import Kernel, KernelState, believe_kernel, teach_kernel
-from .model import Model, believe, by_belief, count_heads, features_of, teach
+from .kernel import Kernel, KernelState, kernel_mean_std, teach_kernel
+from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
 from .ridge import RidgeState, regress, start_inner_ridge
-from .trees import Trees, TreesState, believe_trees, teach_trees
+from .trees import Trees, TreesState, teach_trees, trees_mean_std
 
 _MEMBERS = 4
 _CONSTANT, _LINEAR, _KERNEL, _TREES = range(_MEMBERS)
@@ -23,7 +23,7 @@ _LEAST_FOLDS = 64
 _RECENCY = 3
 
 
-@by_belief
+@by_mean_std
 @keeps("constant", "linear", "kernel", "trees", "weights", "products", "rounds")
 @by_reference
 class StackState(NamedTuple):
@@ -35,8 +35,8 @@ class StackState(NamedTuple):
     products: np.ndarray  # (members, members): the mean products of their errors.
     rounds: np.ndarray
     folded: np.ndarray  # Scratch, as are the rest: the context as the linear member reads it.
-    beliefs: np.ndarray  # (2, members, K): their means, and their spreads.
-    spreads: np.ndarray
+    beliefs: np.ndarray  # (2, members, K): their means, and their stds.
+    stds: np.ndarray
     errors: np.ndarray
 
 
@@ -45,11 +45,11 @@ class Stack(Model):
     """Each arm's mean loss, ridge regression, `Kernel` and `Trees`, stacked online.
 
     Every member predicts each loss before it learns it. The weights are those, at least 0 and
-    with sum 1, whose mixture had the least squared error lately; they mix the spreads too.
+    with sum 1, whose mixture had the least squared error lately; they mix the stds too.
     A round costs what the members do.
     """
 
-    has_spread = True
+    has_std = True
 
     def start(self, spec: Spec, key: int) -> StackState:
         folds = max(_LEAST_FOLDS, math.isqrt(_PRODUCTS // spec.n_arms))
@@ -64,7 +64,7 @@ class Stack(Model):
             rounds=np.zeros(1),
             folded=np.zeros(folds, np.float32),
             beliefs=np.zeros((2, _MEMBERS, spec.n_arms)),
-            spreads=np.zeros(spec.n_arms),
+            stds=np.zeros(spec.n_arms),
             errors=np.zeros(_MEMBERS),
         )
 
@@ -78,25 +78,25 @@ class Stack(Model):
 
 
 @kernel(inline=True)
-@implements(believe, StackState)
-def believe_stack(model: StackState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
-    folded, own_means, own_spreads = model.folded, model.beliefs[0], model.beliefs[1]
+@implements(predict_mean_std, StackState)
+def stack_mean_std(model: StackState, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
+    folded, own_means, own_stds = model.folded, model.beliefs[0], model.beliefs[1]
     for arm in range(len(means)):
         if arm == 0 or x.ndim == 2:
             _fold(features_of(x, arm), folded)
-        own_means[_CONSTANT, arm], own_spreads[_CONSTANT, arm] = regress(
+        own_means[_CONSTANT, arm], own_stds[_CONSTANT, arm] = regress(
             model.constant, folded[:0], arm, 0.0, 0.0
         )
-        own_means[_LINEAR, arm], own_spreads[_LINEAR, arm] = regress(
+        own_means[_LINEAR, arm], own_stds[_LINEAR, arm] = regress(
             model.linear, folded, arm, 0.0, 0.0
         )
-    believe_kernel(model.kernel, x, own_means[_KERNEL], own_spreads[_KERNEL])
-    believe_trees(model.trees, x, own_means[_TREES], own_spreads[_TREES])
+    kernel_mean_std(model.kernel, x, own_means[_KERNEL], own_stds[_KERNEL])
+    trees_mean_std(model.trees, x, own_means[_TREES], own_stds[_TREES])
     for arm in range(len(means)):
-        means[arm] = spreads[arm] = 0
+        means[arm] = stds[arm] = 0
         for member in range(_MEMBERS):
             means[arm] += model.weights[member] * own_means[member, arm]
-            spreads[arm] += model.weights[member] * own_spreads[member, arm]
+            stds[arm] += model.weights[member] * own_stds[member, arm]
 
 
 @kernel(inline=True)

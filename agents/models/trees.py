@@ -25,8 +25,16 @@ from cb_gym.compiled import (
     whole_number,
 )
 
-from .memory import TIDIES_A_DOUBLING, Memory, next_tidy, remember, scale, start_memory, tidy
-from .model import Model, believe, by_belief, count_heads, features_of, teach
+from .memory import (
+    EVICTIONS_A_DOUBLING,
+    Memory,
+    evict_and_rescale,
+    next_eviction,
+    remember,
+    scale,
+    start_memory,
+)
+from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
 from .noise import PRIOR_LOSS, Noise, observe_error, start_recent_noise
 
 # A node's links, and then its numbers.
@@ -56,7 +64,7 @@ class ExtraTrees(NamedTuple):
     roots: int  # One for each arm, or one for all.
     least_to_split: int
     most_in_leaf: int  # More rows than this are split at random, even if they agree.
-    candidates: int
+    tries: int  # How many features a search for a cut looks at.
     key: np.ndarray  # It moves on with each draw.
     order: np.ndarray  # Scratch: rows, those of one node together.
     leaves: np.ndarray  # Scratch: where a context ends in each tree.
@@ -72,7 +80,7 @@ def start_extra_trees(
     memory: Memory, trees: int, roots: int, labels: int, leaf_sizes: tuple[int, int], key: int
 ) -> ExtraTrees:
     capacity, width = memory.rows.shape
-    candidates = min(width, max(2, round(1.2 * math.sqrt(width))))
+    tries = min(width, max(2, round(1.2 * math.sqrt(width))))
     links = np.zeros((trees, roots + capacity, 6), np.int32)
     links[:, :roots, :THRESHOLD] = NONE
     return ExtraTrees(
@@ -86,7 +94,7 @@ def start_extra_trees(
         roots=roots,
         least_to_split=leaf_sizes[0],
         most_in_leaf=leaf_sizes[1],
-        candidates=candidates // _LANES * _LANES or candidates,
+        tries=tries // _LANES * _LANES or tries,
         key=np.array([key], np.int64),
         order=np.zeros(capacity, np.uint32),
         leaves=np.zeros(trees, np.uint32),
@@ -127,8 +135,8 @@ def regrow(
     It takes the turns of so many `tidies` at once.
     """
     size, trees = memory.history.seen[0], np.arange(len(forest.used))
-    turns = TIDIES_A_DOUBLING if size > _CHEAP_ROWS else TIDIES_A_DOUBLING // 2
-    turn = updates // (next_tidy(memory, updates) - updates)
+    turns = EVICTIONS_A_DOUBLING if size > _CHEAP_ROWS else EVICTIONS_A_DOUBLING // 2
+    turn = updates // (next_eviction(memory, updates) - updates)
     _regrow(forest, memory, trees[every_tree | ((turn - trees) % turns < tidies)])
 
 
@@ -312,8 +320,8 @@ def _best_split(
     highs = _take_sides(forest, rows)
     searching = mixed and len(rows) > 2
     best, best_feature, best_threshold = -1.0, NONE, np.float32(0)
-    for _ in range(0, forest.candidates if searching else min(forest.candidates, 1), _LANES):
-        wanted = min(forest.candidates, _LANES) if searching else 1
+    for _ in range(0, forest.tries if searching else min(forest.tries, 1), _LANES):
+        wanted = min(forest.tries, _LANES) if searching else 1
         count = _draw_cuts(forest, memory.rows, len(rows), highs, wanted)
         if searching:
             _weigh_cuts(forest, memory, rows)
@@ -399,14 +407,14 @@ def _weigh_cuts(forest: ExtraTrees, memory: Memory, rows: np.ndarray) -> None:
     simd.store_whole(cells, 0, squares / (share * right))
 
 
-@by_belief
+@by_mean_std
 @by_reference
 class TreesState(NamedTuple):
     memory: Memory
     forest: ExtraTrees
     shrinkage: float
     noise: Noise
-    spreads: np.ndarray  # Scratch.
+    stds: np.ndarray  # Scratch.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.fields(self, "memory", "noise")
@@ -419,7 +427,7 @@ class Trees(Model):
 
     Each arm has its own trees; where arms have features, they share them. A leaf splits as rounds
     reach it, and each tree is regrown whenever the memory has doubled, or sooner. Along a path,
-    each node's mean is shrunk toward its parent's estimate. The spread combines the disagreement
+    each node's mean is shrunk toward its parent's estimate. The std combines the disagreement
     between trees with the standard error of the leaves. A prediction costs O(K·trees·depth).
 
     Args:
@@ -427,7 +435,7 @@ class Trees(Model):
         shrinkage: how many rounds a parent's estimate counts for in its child.
     """
 
-    has_spread = True
+    has_std = True
     usual_width = 0.5
 
     trees: int = 16
@@ -442,21 +450,21 @@ class Trees(Model):
         forest = start_extra_trees(
             memory, int(self.trees), count_heads(spec), 1, (_LEAST_TO_SPLIT, NEVER), key
         )
-        spreads = np.zeros(spec.n_arms)
-        return TreesState(memory, forest, float(self.shrinkage), start_recent_noise(), spreads)
+        stds = np.zeros(spec.n_arms)
+        return TreesState(memory, forest, float(self.shrinkage), start_recent_noise(), stds)
 
     def next_refit(self, state: TreesState, updates: int) -> int:
-        return next_tidy(state.memory, updates)
+        return next_eviction(state.memory, updates)
 
     def refit(self, state: TreesState, updates: int) -> TreesState:
-        changed = tidy(state.memory, updates, state.forest.values)
+        changed = evict_and_rescale(state.memory, updates, state.forest.values)
         regrow(state.forest, state.memory, updates, every_tree=changed)
         return state
 
 
 @kernel
-@implements(believe, TreesState)
-def believe_trees(model: TreesState, x: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> None:
+@implements(predict_mean_std, TreesState)
+def trees_mean_std(model: TreesState, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
     memory, forest = model.memory, model.forest
     for arm in range(len(means)):
         if arm == 0 or x.ndim == 2:
@@ -464,7 +472,7 @@ def believe_trees(model: TreesState, x: np.ndarray, means: np.ndarray, spreads: 
         means[arm], disagreement, doubt = _estimate(
             forest.links, forest.numbers, arm % forest.roots, memory.query, model.shrinkage
         )
-        spreads[arm] = math.sqrt(disagreement + model.noise.estimate[0] * doubt)
+        stds[arm] = math.sqrt(disagreement + model.noise.estimate[0] * doubt)
 
 
 @kernel

@@ -62,7 +62,7 @@ class LeastSquares(Oracle):
         means = np.einsum("ns,nsd->sd", counts, features) / totals[:, None]
         centred, counts = (features - means).reshape(rows * sets, width), counts.ravel()
         scales = np.sqrt(counts @ centred**2 / totals.sum())
-        # Rounding in the mean leaves a constant feature a tiny spread.
+        # Rounding in the mean leaves a constant feature a tiny std.
         scales[scales <= 1e-12 * abs(means).max(axis=0)] = np.inf
         centred /= scales
         inverse = np.linalg.inv((centred.T * counts) @ centred + self.ridge * np.eye(width))

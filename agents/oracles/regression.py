@@ -16,7 +16,7 @@ from .oracle import Answer, Leader, Oracle, Sample, Solver, observe, recommend, 
 
 
 @keeps("model")
-class RegressionState(NamedTuple):
+class RegressionOracleState(NamedTuple):
     model: Any
 
 
@@ -29,7 +29,7 @@ class Regression(Oracle, Leader):
     without that when the model can express the expected losses, and far less noisy.
 
     For ILTCB, each call trains a fresh model in one pass over every arm of every past context,
-    whose costs are scaled to [0, 1] and weighted by their spread.
+    whose costs are scaled to [0, 1] and weighted by their std.
     """
 
     model: Model = field(default_factory=OnlineLinear)
@@ -41,8 +41,8 @@ class Regression(Oracle, Leader):
     def solver(self, sample: Sample, spec: Spec, key: int) -> Solver:
         def solve(costs: np.ndarray) -> Answer:
             gaps = costs - costs.min(axis=1, keepdims=True)
-            spreads = np.maximum(gaps.max(axis=1), np.finfo(float).tiny)
-            targets, weights = gaps / spreads[:, None], spreads / spreads.mean()
+            stds = np.maximum(gaps.max(axis=1), np.finfo(float).tiny)
+            targets, weights = gaps / stds[:, None], stds / stds.mean()
             state, done = self.model.start(spec, key), 0
             while done < costs.size:
                 due = self.model.next_refit(state, done)
@@ -70,17 +70,17 @@ class Regression(Oracle, Leader):
             states.append(keeper.part(f"{name}{f}", state))
         return stack_of(*states)
 
-    def start(self, spec: Spec, key: int) -> RegressionState:
-        return RegressionState(self.model.start(spec, key))
+    def start(self, spec: Spec, key: int) -> RegressionOracleState:
+        return RegressionOracleState(self.model.start(spec, key))
 
-    def encode(self, state: RegressionState, contexts: np.ndarray) -> np.ndarray:
+    def encode(self, state: RegressionOracleState, contexts: np.ndarray) -> np.ndarray:
         return self.model.encode(state.model, contexts)
 
-    def next_refit(self, state: RegressionState, updates: int) -> int:
+    def next_refit(self, state: RegressionOracleState, updates: int) -> int:
         return self.model.next_refit(state.model, updates)
 
-    def refit(self, state: RegressionState, updates: int) -> RegressionState:
-        return RegressionState(self.model.refit(state.model, updates))
+    def refit(self, state: RegressionOracleState, updates: int) -> RegressionOracleState:
+        return RegressionOracleState(self.model.refit(state.model, updates))
 
 
 @kernel
@@ -94,9 +94,9 @@ def _fit_pairs(
         fit(model, inputs[row], arm, targets[row, arm], weights[row])
 
 
-@implements(observe, RegressionState)
+@implements(observe, RegressionOracleState)
 def _observe(
-    leader: RegressionState,
+    leader: RegressionOracleState,
     x: np.ndarray,
     mask: np.ndarray,
     action: int,
@@ -106,7 +106,9 @@ def _observe(
     fit(leader.model, x, action, loss, 1.0)
 
 
-@implements(recommend, RegressionState)
-def _recommend(leader: RegressionState, x: np.ndarray, mask: np.ndarray, p: np.ndarray) -> None:
+@implements(recommend, RegressionOracleState)
+def _recommend(
+    leader: RegressionOracleState, x: np.ndarray, mask: np.ndarray, p: np.ndarray
+) -> None:
     predict(leader.model, x, p)
     greedy(p, mask, p)

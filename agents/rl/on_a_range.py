@@ -73,17 +73,17 @@ def bin_chances(model: Any, inputs: Any, count: int, warming_up: bool = False) -
     with torch.no_grad():
         if is_squashed:
             means, logs, _ = policy.actor.get_action_dist_params(observations)
-            means, spreads, edges = means.numpy(), logs.exp().numpy(), np.arctanh(edges)
+            means, stds, edges = means.numpy(), logs.exp().numpy(), np.arctanh(edges)
         elif hasattr(policy, "actor"):
-            means, spreads = policy.actor(observations).numpy(), np.array(0.0)
+            means, stds = policy.actor(observations).numpy(), np.array(0.0)
             if noise is not None:
-                means, spreads = means + noise._mu, noise._sigma
+                means, stds = means + noise._mu, noise._sigma
         else:
             normal = policy.get_distribution(observations).distribution
-            means, spreads = normal.mean.numpy(), normal.stddev.numpy()
-    if not np.all(spreads):
+            means, stds = normal.mean.numpy(), normal.stddev.numpy()
+    if not np.all(stds):
         return np.eye(count)[bins_of(means, count)]
-    return np.diff(ndtr((edges - means) / spreads), prepend=0, append=1)
+    return np.diff(ndtr((edges - means) / stds), prepend=0, append=1)
 
 
 def _warm_up_cdf(edges: np.ndarray, noise: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..core.actions.arms import Arms
 from ..core.agent import Decision
 from ..core.contexts.candidates import names_of
 from ..core.contexts.projection import DIRECTIONS, MOST_COPIED
-from ..core.contexts.readers import Dense
+from ..core.contexts.readers import Reader
 from ..core.errors import InputError, warn
 from ..core.registry import agent_entries, make_agent
 from ..core.seeds import Purpose, checked_seed, generator
@@ -248,7 +248,7 @@ class BaseAgent(ABC):
         return self._spec
 
     @functools.cached_property
-    def _contexts(self) -> Dense:
+    def _contexts(self) -> Reader:
         return self.spec.contexts
 
     @functools.cached_property

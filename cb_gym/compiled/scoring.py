@@ -84,7 +84,7 @@ class Scorer:
         self.rounds += len(actions)
 
 
-class PricedScorer(Scorer):
+class CompositeScorer(Scorer):
     """For a kind of action that prices itself. A class of policies plays single arms: none here."""
 
     _kind: Composite
@@ -94,13 +94,13 @@ class PricedScorer(Scorer):
         self._kind = kind
 
     def add(self, block: Block, actions: np.ndarray) -> None:
-        losses = self._kind.price(block, actions).losses
+        losses = self._kind.losses_of(block, actions).losses
         self.add_played(losses, actions, self._kind.regrets(block, actions))
 
 
 def scorer_for(kind: Arms, horizon: int = 0, against: Comparators | None = None) -> Scorer:
     if isinstance(kind, Composite):
-        return PricedScorer(kind, horizon)
+        return CompositeScorer(kind, horizon)
     return Scorer(kind.count, horizon, against)
 
 

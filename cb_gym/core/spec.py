@@ -16,7 +16,15 @@ from .contexts.candidates import Candidates
 from .contexts.clusters import Clusters
 from .contexts.observations import flat_space, is_image
 from .contexts.projection import DIRECTIONS, Projection, projection_for
-from .contexts.readers import Centred, Dense, Observed, Offers, OwnSpace, RecordEncoder, Sparse
+from .contexts.readers import (
+    CandidateReader,
+    Centred,
+    Observed,
+    OwnSpace,
+    Reader,
+    RecordEncoder,
+    SparseReader,
+)
 from .contexts.sparse import SparseBox, SparseRows, checked_width
 from .errors import InputError
 from .settings import number, whole_number
@@ -44,7 +52,7 @@ class Spec:
             least value to its greatest.
         arm_names, feature_names: for display.
         scaling: `(2, features)`: the centre taken from each of a table's features, and the
-            spread that it was divided by. None where they are as given.
+            standard deviation that it was divided by. None where they are as given.
         first_action: the env's action for arm 0.
         space: the env's own observation space, where it has to be flattened into a context.
         raw: whether contexts come unscaled, for the agent to apply `scaling` itself. `bounds` and
@@ -205,21 +213,21 @@ class Spec:
         return (_USUAL_NON_ZEROS if self.sparse else self.context_size) + self.n_arms
 
     @property
-    def contexts(self) -> Dense:
+    def contexts(self) -> Reader:
         """A new reader of this problem's contexts."""
         settings = (self.given_shape, self.bounds, self.scaling, self.raw, self.encoder)
         if self.candidates is not None:
-            return Offers(*settings)
+            return CandidateReader(*settings)
         if self.sparse or self.projection is not None:
-            return Sparse(*settings, self.projection)
+            return SparseReader(*settings, self.projection)
         is_old = getattr(self.encoder, "guessed", False) and not self.raw
         if is_old and self.quantiles is not None and self.scaling is not None:
             sparse = Centred.columns(self.quantiles, self.scaling)
-            return Centred(*settings, sparse) if len(sparse) else Dense(*settings)
-        return Dense(*settings) if self.space is None else Observed(*settings, self.space)
+            return Centred(*settings, sparse) if len(sparse) else Reader(*settings)
+        return Reader(*settings) if self.space is None else Observed(*settings, self.space)
 
     @property
-    def observations(self) -> Dense:
+    def observations(self) -> Reader:
         """The same, for an agent that wants the members of `space` as they are."""
         reader = self.contexts
         if self.space is None:

@@ -39,7 +39,7 @@ class Encoder:
 
     Attributes:
         columns: what each column of the table became. With none, the one feature is constant.
-        rescaling: the centres and the spreads that are then taken out of the features, if any.
+        rescaling: the centres and the deviations that are then taken out of the features, if any.
         guessed: whether it was rebuilt from feature names, which do not say how text was read.
         n_inputs: how many columns the `X` had that it was fitted on, if they had no names.
         tolerant: whether a field that is absent, or cannot be read, is a gap and not an error.
@@ -234,20 +234,23 @@ class Encoder:
         """Rebuild one for an agent or a log that has only its features' names and scaling."""
         columns: list[Column] = []
         pairs = [[0.0, 1.0]] * len(names) if scaling is None else scaling.T.tolist()
-        for name, (centre, spread) in zip(names, pairs, strict=True):
-            last, is_scaled = columns[-1] if columns else None, (centre, spread) != (0, 1)
+        for name, (centre, std) in zip(names, pairs, strict=True):
+            last, is_scaled = columns[-1] if columns else None, (centre, std) != (0, 1)
             found = re.fullmatch(r"([^=]*)=(.*)|(.*) (hash \d+)", name)
             if last and not last.has_gaps and name == f"{last.name} is missing" and not is_scaled:
                 columns[-1] = replace(last, has_gaps=True)
             elif is_scaled or not found:
                 usual = centre if is_scaled else None
-                columns.append(Number(name, usual=usual, centre=centre, deviation=spread))
+                columns.append(Number(name, usual=usual, centre=centre, deviation=std))
             else:
                 owner, value = found.group(1, 2) if found[3] is None else found.group(3, 4)
-                values, hashed = [value], found[3] is not None
+                own = Category(owner)
                 if isinstance(last, Category) and (last.name, last.has_gaps) == (owner, False):
-                    columns, values = columns[:-1], [*last.values, value]
-                columns.append(Category(owner, values=tuple(values), buckets=len(values) * hashed))
+                    own, columns = last, columns[:-1]
+                more = (
+                    {"buckets": own.buckets + 1} if found[3] else {"values": (*own.values, value)}
+                )
+                columns.append(replace(own, **more))  # type: ignore[arg-type]
         return cls(() if tuple(names) == ("constant",) else tuple(columns), guessed=True)
 
     def __repr__(self) -> str:

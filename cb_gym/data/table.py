@@ -19,7 +19,7 @@ from .images import as_pixels, image_shape
 from .options import Reading, listed
 from .reading import read_frame
 from .suspicions import check_features, leaking_ids
-from .targets import Target, binned_target, cost_target, label_target, number_target
+from .targets import Labelling, binned_target, cost_target, label_target, number_target
 
 Columns = Column | Sequence[Column] | None
 
@@ -27,7 +27,7 @@ _MANY_ROWS = 50_000
 
 
 @dataclass(eq=False)
-class Cells:
+class TableCells:
     """Where a table's features came from, so that they can be fitted again on some of its rows.
 
     Copies share it, and it is never pickled: workers and hashes need only the features.
@@ -38,7 +38,7 @@ class Cells:
     labelled: np.ndarray
     spelled: Sequence[int]
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Cells":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TableCells":
         return self
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -49,14 +49,14 @@ class Cells:
 class Table:
     contexts: Any
     """A float32 matrix, or `SparseRows`."""
-    target: Target
+    target: Labelling
     encoder: Encoder
     scaled: bool = True
     columns: tuple[ColumnReport, ...] = ()
     layout: dict[str, Any] | None = None
     unlabelled: int = 0
     """The rows left out for want of a label."""
-    cells: Cells | None = None
+    cells: TableCells | None = None
     image: tuple[int, ...] | None = None
 
     @property
@@ -188,7 +188,7 @@ def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
         features = encode(rows, kept, encoding)
         return as_pixels(*features) if is_image else features
 
-    cells = Cells(lambda: whole, encoded, labelled, spelled)
+    cells = TableCells(lambda: whole, encoded, labelled, spelled)
     contexts, fitted, reports = encoded(frame)
     image = image_shape(roles.image, contexts.shape[1]) if is_image else None
     if suspicious and not is_image:
@@ -220,7 +220,7 @@ def _target_columns(frame: Frame, roles: Roles, dropped: set[int]) -> list[int]:
     return positions
 
 
-def _target(frame: Frame, roles: Roles, positions: list[int], exact: bool) -> Target:
+def _target(frame: Frame, roles: Roles, positions: list[int], exact: bool) -> Labelling:
     for kind in ("costs", "rewards"):
         if listed(getattr(roles, kind)):
             return cost_target(frame, positions, kind)

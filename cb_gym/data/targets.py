@@ -19,7 +19,7 @@ from .suspicions import WRONG_COLUMN, called, check_classes, check_spellings
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Labelling:
     """Either `classes` or `losses` is set.
 
     Attributes:
@@ -39,7 +39,7 @@ class Target:
             return np.asarray(self.classes) >= 0
         return ~np.isnan(self.losses).all(axis=1)
 
-    def take(self, rows: np.ndarray) -> "Target":
+    def take(self, rows: np.ndarray) -> "Labelling":
         if self.losses is None:
             return replace(self, classes=np.asarray(self.classes)[rows])
         return replace(self, losses=self.losses[rows])
@@ -47,7 +47,7 @@ class Target:
 
 def label_target(
     frame: Frame, positions: Sequence[int], separator: str | None, exact: bool = False
-) -> Target:
+) -> Labelling:
     """With `exact`, the user has said that its numbers are names."""
     if len(positions) > 1:
         return _indicators(frame, positions)
@@ -73,14 +73,14 @@ def _parts(text: str, separator: str) -> list[str]:
     return [part.strip().strip("'\"") for part in text[1:-1].split(separator)]
 
 
-def cost_target(frame: Frame, positions: Sequence[int], kind: str) -> Target:
+def cost_target(frame: Frame, positions: Sequence[int], kind: str) -> Labelling:
     check_arms(f"The list of {kind} columns", len(positions), "Give one column for each arm.")
     values = np.column_stack([frame.numbers(at) for at in positions])
     names = tuple(frame.names[at] for at in positions)
-    return Target(kind, names, losses=values if kind == "costs" else 0.0 - values)
+    return Labelling(kind, names, losses=values if kind == "costs" else 0.0 - values)
 
 
-def binned_target(frame: Frame, position: int, bins: Any) -> Target:
+def binned_target(frame: Frame, position: int, bins: Any) -> Labelling:
     """`bins` is a count of equally full bins, or the edges between them."""
     values = frame.numbers(position)
     known = values[~np.isnan(values)]
@@ -100,13 +100,15 @@ def binned_target(frame: Frame, position: int, bins: Any) -> Target:
     inner = (f"{low} to under {high}" for low, high in itertools.pairwise(shown))
     classes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
     names = (f"under {shown[0]}", *inner, f"{shown[-1]} or more")
-    return Target("bins", names, classes.astype(np.int16))
+    return Labelling("bins", names, classes.astype(np.int16))
 
 
-def number_target(frame: Frame, position: int, bins: Any) -> Target:
+def number_target(frame: Frame, position: int, bins: Any) -> Labelling:
     """`bins` is a count of equally wide bins, for agents that need them."""
     count = USUAL_BINS if bins is None else whole_number("With continuous, bins", bins, 2, MAX_ARMS)
-    return Target("number", tuple(map(str, range(count))), losses=frame.numbers(position)[:, None])
+    return Labelling(
+        "number", tuple(map(str, range(count))), losses=frame.numbers(position)[:, None]
+    )
 
 
 def _even_edges(ordered: np.ndarray, count: int) -> np.ndarray:
@@ -115,17 +117,17 @@ def _even_edges(ordered: np.ndarray, count: int) -> np.ndarray:
     return np.unique(np.maximum(edges, ordered[np.searchsorted(ordered, ordered[0], "right")]))
 
 
-def _classes(frame: Frame, position: int, exact: bool) -> Target:
+def _classes(frame: Frame, position: int, exact: bool) -> Labelling:
     column = frame.cells.iloc[:, position]
     if column.dtype.kind == "f" and (distinct := column.nunique()) > MAX_ARMS:
         check_arms(f"{called(frame, position)} looks continuous: it", distinct, WRONG_COLUMN)
     found = frame.classes(position, exact)
     check_arms(called(frame, position), len(found.names), WRONG_COLUMN)
     check_classes(frame, position, found, exact)
-    return Target("class", found.names, found.codes.astype(np.int16))
+    return Labelling("class", found.names, found.codes.astype(np.int16))
 
 
-def _indicators(frame: Frame, positions: Sequence[int]) -> Target:
+def _indicators(frame: Frame, positions: Sequence[int]) -> Labelling:
     check_arms("The list of label columns", len(positions), "Give fewer.")
     losses = np.empty((len(frame), len(positions)), np.float32)
     for arm, at in enumerate(positions):
@@ -139,10 +141,10 @@ def _indicators(frame: Frame, positions: Sequence[int]) -> Target:
                 at,
                 "but each of several label columns holds 0 or 1. For a cost an arm, use --costs.",
             )
-    return Target("labels", tuple(frame.names[at] for at in positions), losses=losses)
+    return Labelling("labels", tuple(frame.names[at] for at in positions), losses=losses)
 
 
-def _listed(frame: Frame, position: int, cells: list[Any]) -> Target:
+def _listed(frame: Frame, position: int, cells: list[Any]) -> Labelling:
     """Each cell lists its right arms, or maps its allowed arms to their costs."""
     are_costs = any(isinstance(cell, dict) for cell in cells)
     rows, arms, costs, unlabelled = [], [], [], []
@@ -166,4 +168,4 @@ def _listed(frame: Frame, position: int, cells: list[Any]) -> Target:
     named = codes >= 0
     losses[np.array(rows)[named], codes[named]] = np.array(costs)[named] if are_costs else 0
     losses[unlabelled] = np.nan
-    return Target("costs" if are_costs else "labels", names, losses=losses)
+    return Labelling("costs" if are_costs else "labels", names, losses=losses)

@@ -26,7 +26,7 @@ _BY_MODULE = {
             "The same, under an id that no other package takes",
         ),
         "cb_gym/Experts-v0": (
-            "Experts",
+            "ExpertAdvice",
             "Discrete contexts and a table of advice; one expert is best",
         ),
         "cb_gym/MultiArmed-v0": ("MultiArmed", "Bernoulli arms with no context"),
@@ -41,9 +41,9 @@ _BY_MODULE = {
         ),
     },
     "problems.synthetic": {
-        "cb_gym/Linear-v0": ("Linear", "Each arm's mean loss is linear"),
+        "cb_gym/Linear-v0": ("LinearLosses", "Each arm's mean loss is linear"),
         "cb_gym/Logistic-v0": ("Logistic", "0/1 losses whose log-odds are linear"),
-        "cb_gym/Sparse-v0": ("Sparse", "Linear in a few of many features"),
+        "cb_gym/Sparse-v0": ("FewFeatures", "Linear in a few of many features"),
         "cb_gym/NonLinear-v0": ("NonLinear", "Cosine means, in which a linear model finds nothing"),
         "cb_gym/Wheel-v0": ("Wheel", "Rare large rewards that need exploring"),
         "cb_gym/ArmFeatures-v0": (

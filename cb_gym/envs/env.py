@@ -97,7 +97,7 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
             loss, info = block.losses.item(row, arm), {}
         else:
             (action,) = actions = kind.checked_many([action])
-            priced, arm = kind.price(block[row : row + 1], actions), kind.last_arm(actions)
+            priced, arm = kind.losses_of(block[row : row + 1], actions), kind.last_arm(actions)
             loss, info = priced.losses.item(), {name: each[0] for name, each in priced.info.items()}
         if self._round == self._first_repeat:
             self._first_repeat = None

@@ -41,7 +41,7 @@ class Shown(NamedTuple):
         waiting = cls(number, block.contexts[row], mask, None, np.nan)
         if action is None:
             return waiting
-        losses, info = spec.actions.price(block[row : row + 1], actions := np.array([action]))
+        losses, info = spec.actions.losses_of(block[row : row + 1], actions := np.array([action]))
         played = zip(actions.ravel().tolist(), info.get("slot_losses", losses).flat, strict=True)
         (arm, loss), *_ = slots = tuple(played)
         return waiting._replace(arm=arm, loss=loss, slots=slots if spec.slate else ())

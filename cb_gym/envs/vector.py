@@ -202,7 +202,7 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         if not hasattr(actions, "__len__") or len(actions) != self.num_envs:
             raise InputError(f"Give one action for each of {self.num_envs} copies.")
         self._actions = actions = kind.checked_many(actions)
-        losses, info = kind.price(block, actions)
+        losses, info = kind.losses_of(block, actions)
         told = info | {f"_{name}": self._all_true.copy() for name in info}
         return kind.arms_in(actions)[:, 0], 0.0 - losses, told
 

@@ -33,7 +33,7 @@ from .creation import check_unchanged, prepare, with_offset
 from .learner import Learner
 from .records import stored_arms, stored_record
 from .replica import AT_ONCE, Replica
-from .rounds import LARGEST, Round
+from .rounds import LARGEST, Request
 
 if TYPE_CHECKING:
     from ..data.logs.log import Log
@@ -351,7 +351,7 @@ class Decider:
             if max(self._now, self._reading) < before:
                 self._file.execute(_SET_BACK, {"now": self._now, "settled": feedback.settled})
 
-    def _next_round(self, record: Any, arms: Any) -> tuple[Learner, Round, int]:
+    def _next_round(self, record: Any, arms: Any) -> tuple[Learner, Request, int]:
         learner = self._replica.caught_up()
         if learner.needs_candidates(arms):
             learner = self._replica.take_candidates(learner)

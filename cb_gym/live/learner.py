@@ -19,9 +19,9 @@ from ..core.errors import CBGymWarning, InputError
 from ..core.round_checks import checked_arm, checked_probability
 from ..core.seeds import checked_seed
 from ..data.logs.decider_file import Settings, Snapshot, unpacked
-from ..data.logs.feedback import Feedback
+from ..data.logs.feedback import Maturity
 from .columns import Novelty, problem_of
-from .rounds import Round, Rounds, has_features
+from .rounds import Request, Rounds, has_features
 
 _MOST_RECENT = 64
 _FREAK, _REWARDS_TO_TELL = 10**6, 20
@@ -56,7 +56,7 @@ class Learner:
         self.events = self.rewards = self.unseen = 0
         self.rounds, self.novelty, self.is_outdated = Rounds(agent.spec, settings), Novelty(), False
         self._seed = checked_seed(settings.seed)
-        self._recent: dict[int, Round] = {}  # By token, since a restored file repeats numbers.
+        self._recent: dict[int, Request] = {}  # By token, since a restored file repeats numbers.
         self._is_compiled, self._learns = (
             isinstance(agent, x) for x in (CompiledAgent, CheckedAgent)
         )
@@ -107,17 +107,17 @@ class Learner:
         may_change = settings.learns_columns and not (settings.names or settings.action_range)
         return may_change and is_fixed and arms not in (None, settings.arms)
 
-    def read(self, record: Any, arms: list[Any] | None) -> Round:
+    def read(self, record: Any, arms: list[Any] | None) -> Request:
         """A new round, checked."""
         self.rounds.encode(round_ := self.rounds.read(record, arms))
         self.rounds.check(round_)
         return round_
 
-    def lacks_room(self, round_: Round) -> bool:
+    def lacks_room(self, round_: Request) -> bool:
         spec = self.agent.spec
         return spec.candidates is not None and len(round_.names) > spec.n_arms
 
-    def act(self, round_: Round, number: int) -> Choice:
+    def act(self, round_: Request, number: int) -> Choice:
         """No two numbers share a random draw."""
         agent, settings = self.agent, self.settings
         self._set_clock(number)
@@ -138,13 +138,13 @@ class Learner:
         place = action if self._is_direct else agent._actions.arm(action)
         return Choice(round_.name(place), place, probability, None, note)
 
-    def remember(self, token: int, round_: Round) -> None:
+    def remember(self, token: int, round_: Request) -> None:
         """A reward that comes soon then needs no second reading of its record."""
         self._recent[token] = round_
         if len(self._recent) > _MOST_RECENT:
             del self._recent[next(iter(self._recent))]
 
-    def probabilities(self, round_: Round, number: int) -> np.ndarray:
+    def probabilities(self, round_: Request, number: int) -> np.ndarray:
         self._set_clock(number)
         return self.agent.probabilities(round_.context, round_.mask)
 
@@ -183,7 +183,7 @@ class Learner:
         self.events += 1
         self.rewards += 1
 
-    def check_reward(self, reward: Any, feedback: Feedback) -> None:
+    def check_reward(self, reward: Any, feedback: Maturity) -> None:
         """Before it is stored. A freak, such as a timestamp, would wreck every mean of rewards."""
         size = max(abs(each or 0) for each in (reward if type(reward) is list else [reward]))
         if self.settings.cascade:
@@ -213,7 +213,7 @@ class Learner:
         state = {name: getattr(self, name) for name in _COUNTS} | {"encoded": 1}
         return Snapshot(self.events, json.dumps(state), file.getvalue())
 
-    def _marginals(self, round_: Round) -> np.ndarray | None:
+    def _marginals(self, round_: Request) -> np.ndarray | None:
         count = len(round_.names) if round_.mask is None else int(round_.mask.sum())
         if count_values(count, self.agent.spec.slate.size) > _MOST_ENUMERATED:
             return None

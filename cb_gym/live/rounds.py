@@ -17,7 +17,7 @@ _FARTHEST = 1e4  # As a multiple of the largest value that the agent was told of
 
 
 @dataclass(slots=True)
-class Round:
+class Request:
     """`arms` are None where they are the usual ones. `version` dates the contexts and the mask.
 
     `context` is as the agent takes it, and `seen` as its kernels do.
@@ -52,7 +52,7 @@ class Rounds:
         is_known = sizes < UNBOUNDED and spec.candidates is None
         self._largest = max(_FARTHEST * float(sizes), 1) if is_known else LARGEST
 
-    def read(self, record: Any, arms: list[Any] | None) -> Round:
+    def read(self, record: Any, arms: list[Any] | None) -> Request:
         settings = self._settings
         if settings.action_range:
             if arms is not None:
@@ -73,15 +73,15 @@ class Rounds:
         if count < slots:
             raise InputError(f"A slate of {slots} is longer than this round's {count} arm(s).")
         names = self._usual if arms is None or self._fixed else names_of(arms)
-        return Round(record, arms, names)
+        return Request(record, arms, names)
 
-    def encode(self, round_: Round) -> None:
+    def encode(self, round_: Request) -> None:
         """Bring its context and its mask up to date."""
         if round_.version != self.version:
             round_.context, round_.seen = self._read(round_)
             round_.mask, round_.version = self._mask(round_), self.version
 
-    def check(self, round_: Round) -> None:
+    def check(self, round_: Request) -> None:
         """Refuse a new round from which an agent could not safely learn."""
         seen = round_.seen
         values = seen.values if isinstance(seen, SparseRows) else seen
@@ -101,7 +101,7 @@ class Rounds:
         if self._settings.arms:
             self.read({}, None)
 
-    def _read(self, round_: Round) -> tuple[Any, Any]:
+    def _read(self, round_: Request) -> tuple[Any, Any]:
         spec, record = self._spec, round_.record
         if spec.candidates is None:
             is_blank = not spec.context_size and spec.encoder is None and record == {}
@@ -111,7 +111,7 @@ class Rounds:
         check_offers(rows[None])
         return rows, rows
 
-    def _mask(self, round_: Round) -> np.ndarray | None:
+    def _mask(self, round_: Request) -> np.ndarray | None:
         if self._spec.candidates is not None:
             count, room = len(round_.names), self._spec.n_arms
             return None if count >= room else np.arange(room) < count

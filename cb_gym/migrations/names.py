@@ -87,6 +87,18 @@ _MOVED = {
     "cb_gym.core.policy_class.PolicyClass": "cb_gym.policies.PolicyClass",
     "cb_gym.core.seeds.Purpose": "cb_gym.compiled.Purpose",
     "cb_gym.data.logs.origin.Origin": "cb_gym.data.logs.checks.Origin",
+    "cb_agents.auto.any_losses.AnyLossesState": "cb_agents.auto.regression.RegressionState",
+    "cb_agents.auto.classifiers.Network": "cb_agents.auto.classifiers.SoftmaxNetwork",
+    "cb_agents.auto.one_right_arm.Audit": "cb_agents.auto.multiclass.Audit",
+    "cb_agents.auto.one_right_arm.OneRightArmState": "cb_agents.auto.multiclass.MulticlassState",
+    "cb_agents.common.neglect.Neglect": "cb_agents.common.moss.MossBonus",
+    "cb_agents.models.pooled.Member": "cb_agents.models.pooled.Filtered",
+    "cb_agents.oracles.regression.RegressionState": (
+        "cb_agents.oracles.regression.RegressionOracleState"
+    ),
+    "cb_gym.core.contexts.readers.Dense": "cb_gym.core.contexts.readers.Reader",
+    "cb_gym.core.contexts.readers.Offers": "cb_gym.core.contexts.readers.CandidateReader",
+    "cb_gym.core.contexts.readers.Sparse": "cb_gym.core.contexts.readers.SparseReader",
 }
 
 _ROWS = [row.split() for row in _STATES.replace("\n ", " ").strip().splitlines()]

@@ -72,6 +72,8 @@ def _settings(made: Any, attributes: dict[str, Any]) -> dict[str, Any]:
 
 def _build_agent(agent: Any, attributes: dict[str, Any]) -> None:
     attributes = attributes | _settings(agent, attributes)
+    for derived in ("_contexts", "_actions"):
+        attributes.pop(derived, None)
     if _SIGN_OF_THE_FIRST_RELEASE in attributes:
         parts, attributes = agents_v1.from_pickle(attributes, saved_type("Encoder"))
         vars(agent).update(attributes)

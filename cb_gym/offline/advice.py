@@ -9,7 +9,7 @@ from ..data.logs.leaks import left_out
 from ..data.logs.log import Log
 from ..data.logs.support import is_off_balance, listed_arms, never_played
 from .estimators import effective_rows
-from .intervals import Interval, Terms
+from .intervals import ConfidenceInterval, Terms
 from .unseen import NEGLIGIBLE_SHARE
 
 FEW_ROWS = 50
@@ -57,7 +57,7 @@ def advise(
     log: Log,
     weights: np.ndarray,
     warnings: list[str],
-    estimates: Mapping[str, Interval],
+    estimates: Mapping[str, ConfidenceInterval],
     contradicted: bool,
 ) -> Advice:
     effective, warnings = effective_rows(weights), [*warnings]
@@ -78,7 +78,9 @@ def trust(name: str, reason: str, warnings: list[str]) -> str:
     return f"Trust {name}: {reason}."
 
 
-def _best(estimates: Mapping[str, Interval], contradicted: bool, rare: bool) -> tuple[str, str]:
+def _best(
+    estimates: Mapping[str, ConfidenceInterval], contradicted: bool, rare: bool
+) -> tuple[str, str]:
     def width(name: str) -> float:
         return estimates[name].high - estimates[name].low
 

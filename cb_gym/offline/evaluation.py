@@ -18,7 +18,7 @@ from ..report.style import COLOURS, FAINT, FONT_SIZE, INK, new_figure, plain, ti
 from . import estimators as formulas
 from .advice import Advice, advise, refutes, support_doubts
 from .estimators import Estimate, checked_names
-from .intervals import Interval, Terms, score_intervals
+from .intervals import ConfidenceInterval, Terms, score_intervals
 from .outcome_model import predictions
 from .slates import value_ranking
 from .smoothing import smoothed, typical_rows
@@ -194,12 +194,16 @@ def _value(
     unseen = 0.0 if outcomes.any() else most  # No click so far does not mean that none can come.
     typical = slice(None) if log.action_range is None else typical_rows(log, target)
 
-    def intervals_of(name: str, terms: Terms | None = None) -> tuple[Interval, Interval]:
+    def intervals_of(
+        name: str, terms: Terms | None = None
+    ) -> tuple[ConfidenceInterval, ConfidenceInterval]:
         terms = terms or terms_of(name)
         credit: Any = terms.base if name in _NEED_NO_MODEL else None
         return with_unseen(score_intervals(terms, outcomes, unseen, typical), log, share, credit)
 
-    held: dict[str, list[tuple[Interval, Interval]]] = {name: [] for name in ESTIMATORS}
+    held: dict[str, list[tuple[ConfidenceInterval, ConfidenceInterval]]] = {
+        name: [] for name in ESTIMATORS
+    }
     contradicted = False
     if predicted is not None:
         robust, plain = intervals_of("dr"), intervals_of("snips")
@@ -224,7 +228,9 @@ def _value(
         used = terms.weights if name in ("switch-dr", "shrink-dr") else weights
         effective, largest = formulas.effective_rows(used), float(used.max())
         estimates.append(Estimate(name, *own, effective, largest, *paired))
-    values = {each.estimator: Interval(each.value, each.low, each.high) for each in estimates}
+    values = {
+        each.estimator: ConfidenceInterval(each.value, each.low, each.high) for each in estimates
+    }
     return Evaluation(
         log, target.label, estimates, advise(log, weights, doubts, values, contradicted)
     )

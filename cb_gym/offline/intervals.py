@@ -27,18 +27,18 @@ class Terms(NamedTuple):
         return self.base + self.weights * (self.residuals if residuals is None else residuals)
 
 
-class Interval(NamedTuple):
+class ConfidenceInterval(NamedTuple):
     value: float
     low: float
     high: float
 
-    def holding(self, other: "Interval") -> "Interval":
-        return Interval(self.value, min(self.low, other.low), max(self.high, other.high))
+    def holding(self, other: "ConfidenceInterval") -> "ConfidenceInterval":
+        return ConfidenceInterval(self.value, min(self.low, other.low), max(self.high, other.high))
 
-    def within(self, least: float, most: float) -> "Interval":
+    def within(self, least: float, most: float) -> "ConfidenceInterval":
         """Cut to what is possible, but never past the estimate itself."""
         low, high = max(self.low, min(least, self.value)), min(self.high, max(most, self.value))
-        return Interval(self.value, low, high)
+        return ConfidenceInterval(self.value, low, high)
 
 
 class _Moments(NamedTuple):
@@ -56,7 +56,7 @@ class _Moments(NamedTuple):
 
 def score_intervals(
     terms: Terms, logged: np.ndarray, unseen: float = 0.0, typical: Any = slice(None)
-) -> tuple[Interval, Interval]:
+) -> tuple[ConfidenceInterval, ConfidenceInterval]:
     """For the estimate, and for its difference from the `logged` outcomes, paired by row.
 
     `unseen` is how far above the residuals another might lie, if all that were seen are alike.
@@ -81,8 +81,10 @@ def score_intervals(
         variance = max(paired.variance, paired.mixed_variance(paired_moved, chance))
         paired_halves.append(Z * math.sqrt(variance / rows))
     return (
-        Interval(own.mean, own.mean - halves[0], own.mean + halves[1]),
-        Interval(paired.mean, paired.mean - paired_halves[0], paired.mean + paired_halves[1]),
+        ConfidenceInterval(own.mean, own.mean - halves[0], own.mean + halves[1]),
+        ConfidenceInterval(
+            paired.mean, paired.mean - paired_halves[0], paired.mean + paired_halves[1]
+        ),
     )
 
 

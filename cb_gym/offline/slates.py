@@ -22,7 +22,7 @@ from ..data.logs.log import Log
 from ..data.logs.support import never_played
 from .advice import FEW_ROWS, Advice, support_doubts, trust
 from .estimators import Estimate, checked_names, effective_rows
-from .intervals import Interval, Terms, score_intervals
+from .intervals import ConfidenceInterval, Terms, score_intervals
 from .ranking_targets import Ranker, allowed_in, resolve_ranker
 from .unseen import unseen_share, with_unseen
 
@@ -167,7 +167,9 @@ class _Shown:
         shares = map(unseen_share, self.by_slot(weights), known[np.unique(self._places)], features)
         return float(np.average([*shares], weights=[*map(np.sum, self.by_slot(self._worth))]))
 
-    def intervals(self, weights: np.ndarray, share: float) -> tuple[Interval, Interval]:
+    def intervals(
+        self, weights: np.ndarray, share: float
+    ) -> tuple[ConfidenceInterval, ConfidenceInterval]:
         """A round is one term: its slots' total weight, times their weighted mean outcome."""
         worth, weights = self._worth.sum(axis=1), weights * self._worth
         total = weights.sum(axis=1)

@@ -6,7 +6,7 @@ from ..data.logs.features import Features
 from ..data.logs.log import Log
 from ..data.logs.segments import Segments
 from ..data.logs.support import imbalance, is_off_balance, never_played
-from .intervals import Interval
+from .intervals import ConfidenceInterval
 from .targets import Target
 
 NEGLIGIBLE_SHARE = 1e-4
@@ -42,12 +42,12 @@ def unseen_share(weights: np.ndarray, known: float, features: Features) -> float
 
 
 def with_unseen(
-    found: tuple[Interval, Interval],
+    found: tuple[ConfidenceInterval, ConfidenceInterval],
     log: Log,
     share: float,
     credit: float | None,
     worth: float = 1.0,
-) -> tuple[Interval, Interval]:
+) -> tuple[ConfidenceInterval, ConfidenceInterval]:
     """The intervals of a value and of its difference, if the unseen share may earn anything.
 
     Args:
@@ -57,7 +57,9 @@ def with_unseen(
     least, most = (worth * end for end in (_conceivable(log) if share else log.outcome_range()))
     lowest, highest = (least, most) if credit is None else (credit, credit)
     below, above = share * max(highest - least, 0), share * max(most - lowest, 0)
-    own, paired = (Interval(value, low - below, high + above) for value, low, high in found)
+    own, paired = (
+        ConfidenceInterval(value, low - below, high + above) for value, low, high in found
+    )
     return own.within(least, most), paired.within(least - most, most - least)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.record import RunRecord
 from .summary import (
     ByAgent,
-    Estimate,
+    MeanOfSeeds,
     by_env,
     estimate,
     final,
@@ -87,10 +87,10 @@ def wins(runs: Sequence[RunRecord], judge_by: str) -> pd.DataFrame:
 
 def _test(
     first: dict[int, RunRecord], second: dict[int, RunRecord], measure: str
-) -> tuple[int, Estimate]:
+) -> tuple[int, MeanOfSeeds]:
     pairs = [(run, second[seed]) for seed, run in first.items() if seed in second]
     if not pairs:
-        return 0, Estimate(math.nan, math.nan, math.nan)
+        return 0, MeanOfSeeds(math.nan, math.nan, math.nan)
     gaps = [final(one, measure) - final(other, measure) for one, other in pairs]
     shared = math.hypot(*(shared_error(side, measure) for side in zip(*pairs, strict=True)))
     found = estimate(gaps, shared)

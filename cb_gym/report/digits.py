@@ -9,7 +9,7 @@ from ..core.wording import counted
 MISSING = "–"
 
 
-class Shown(NamedTuple):
+class Rounded(NamedTuple):
     """A value, and its interval or nothing."""
 
     value: str
@@ -33,12 +33,12 @@ class Digits:
     def number(self, value: float) -> str:
         return MISSING if math.isnan(value) else f"{value:z,.{self._decimals}f}".replace("-", "−")
 
-    def shown(self, mean: float, low: float, high: float) -> Shown:
+    def shown(self, mean: float, low: float, high: float) -> Rounded:
         interval = "" if math.isnan(low) else f"[{self.number(low)}, {self.number(high)}]"
-        return Shown(self.number(mean), interval)
+        return Rounded(self.number(mean), interval)
 
 
-def shown_column(column: Iterable[tuple[float, float, float]]) -> list[Shown]:
+def shown_column(column: Iterable[tuple[float, float, float]]) -> list[Rounded]:
     rows = list(column)
     digits = Digits(rows)
     return [digits.shown(*row) for row in rows]

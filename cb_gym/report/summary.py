@@ -23,7 +23,7 @@ COLUMNS = (
 )
 
 
-class Estimate(NamedTuple):
+class MeanOfSeeds(NamedTuple):
     """A mean, its standard error and degrees of freedom. One seed leaves the last two NaN."""
 
     mean: float
@@ -45,17 +45,17 @@ class Estimate(NamedTuple):
         return float(2 * special.stdtr(self.freedom, -abs(self.mean) / self.error))
 
 
-def estimate(values: Sequence[float], shared_error: float = 0.0) -> Estimate:
+def estimate(values: Sequence[float], shared_error: float = 0.0) -> MeanOfSeeds:
     """`shared_error` is a standard error that all seeds share, such as a replayed log's."""
     count = len(values)
     mean = math.fsum(values) / count
     if count < 2 or math.isnan(mean):
-        return Estimate(mean, math.nan, math.nan)
+        return MeanOfSeeds(mean, math.nan, math.nan)
     variance = math.fsum((value - mean) ** 2 for value in values) / (count - 1) / count
     total, freedom = variance + shared_error**2, count - 1.0
     if shared_error:  # Welch and Satterthwaite's degrees of freedom.
         freedom /= max(variance / total, 1e-4) ** 2
-    return Estimate(mean, math.sqrt(total), freedom)
+    return MeanOfSeeds(mean, math.sqrt(total), freedom)
 
 
 def mean_interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

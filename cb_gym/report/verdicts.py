@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.record import RunRecord
 from ..core.wording import counted
 from .differences import paired
-from .digits import Digits, Shown, p_text, significant, spanned
+from .digits import Digits, Rounded, p_text, significant, spanned
 from .summary import MEASURES, TEST_MEASURES, ByAgent, by_env, judged, length, summary_row
 
 _MOST_NAMED = 3
@@ -75,7 +75,7 @@ class Leaderboard:
     def is_ragged(self) -> bool:
         return len(self._lengths) > 1
 
-    def shown(self, row: dict[str, Any], measure: str) -> Shown:
+    def shown(self, row: dict[str, Any], measure: str) -> Rounded:
         return self.digits[measure].shown(*_triple(row, measure))
 
     def others(self, verdict: str) -> list[str]:

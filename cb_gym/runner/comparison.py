@@ -14,7 +14,7 @@ from ..core.wording import first_few, printable
 from ..report.results import Results
 from ..report.summary import ByAgent, by_pair, final, judged
 from .plan.lineup import AgentEntry, EnvEntry
-from .plan.task import Outcome, Task
+from .plan.task import RunOutcome, Task
 from .progress import Progress
 from .store.archive import Archive
 from .workers.schedule import play_all
@@ -38,7 +38,7 @@ class Comparison:
     uniform_regrets: list[tuple[str, int, float]]
     picks: list[Pick] = field(default_factory=list)
     _reported: list[Task] = field(default_factory=list)
-    _outcomes: dict[Task, Outcome] = field(default_factory=dict)
+    _outcomes: dict[Task, RunOutcome] = field(default_factory=dict)
 
     def results(self, experiment: Mapping[str, Any] | None = None) -> Results:
         reported = (self._outcomes.get(task) for task in self._reported)
@@ -56,17 +56,17 @@ class Comparison:
 
     def tune(self, pairs: list[Pair], seeds: list[int], judge_by: str) -> list[Pair]:
         """`pairs`, with each sweep's best setting in its place."""
-        sweeps = [(env, sweep) for env, sweep in pairs if sweep.candidates]
+        sweeps = [(env, sweep) for env, sweep in pairs if sweep.variants]
         tasks = {
             (env, setting): [Task(env, setting, seed) for seed in seeds]
             for env, sweep in sweeps
-            for setting in sweep.candidates
+            for setting in sweep.variants
         }
         self._play(list(itertools.chain(*tasks.values())))
         picked = {}
         for env, sweep in sweeps:
             finished = {}
-            for setting in sweep.candidates:
+            for setting in sweep.variants:
                 outcomes = [self._outcomes[task] for task in tasks[env, setting]]
                 runs = [each for each in outcomes if isinstance(each, RunRecord)]
                 if len(runs) == len(seeds):  # A setting that ever failed cannot win.
@@ -76,7 +76,7 @@ class Comparison:
                 by_regret = judged(finished, judge_by) == "regret"
                 regrets = _means(finished, "regret") if by_regret else None
                 chosen = min(losses, key=(regrets or losses).__getitem__)
-                best = next(each for each in sweep.candidates if each.label == chosen)
+                best = next(each for each in sweep.variants if each.label == chosen)
                 pick = Pick(env.label, sweep.label, chosen, tuple(seeds), losses, regrets)
                 picked[env, sweep] = pick, replace(best, label=sweep.label)
         self.picks = [pick for pick, _ in picked.values()]
@@ -85,7 +85,7 @@ class Comparison:
         return [
             (pair[0], picked[pair][1]) if pair in picked else pair
             for pair in pairs
-            if pair in picked or not pair[1].candidates
+            if pair in picked or not pair[1].variants
         ]
 
     def report(self, tasks: list[Task]) -> None:

@@ -23,7 +23,7 @@ from .plan.lineup import Rounds, agent_entries, env_entries
 from .plan.task import LOG_FORMATS, Task, log_folders
 from .plan.testing import Testing
 from .plan.timings import Timings
-from .play.exam import check_testable
+from .play.holdout import check_testable
 from .progress import Progress, progress_bar
 from .store.archive import Archive
 from .store.folder import checked_folder
@@ -131,7 +131,7 @@ def run(
     log_folder = None if logs is None else checked_folder("logs", logs).absolute()
     one_of("log_format", log_format, LOG_FORMATS)
     lineup = agent_entries(agents, flag("pick_best", pick_best))
-    if pick_best and not any(agent.candidates for agent in lineup):
+    if pick_best and not any(agent.variants for agent in lineup):
         raise InputError('pick_best needs a sweep to pick from, as in "linucb(alpha=[0.1, 1])".')
     testing = Testing(test_rounds, holdout, test_every)
     redraw_instance = flag("redraw_instance", redraw_instance)
@@ -149,7 +149,7 @@ def run(
         for env, timing in itertools.product(entries, timings.each)
     ]
     pairs = [(env, agent) for env in timed for agent in lineup]
-    count = sum(len(seed_list) + len(agent.candidates) * len(tuning) for _, agent in pairs)
+    count = sum(len(seed_list) + len(agent.variants) * len(tuning) for _, agent in pairs)
     if count > MOST_RUNS:
         raise InputError(f"That is {count:,} runs; the limit for one call is {MOST_RUNS:,}.")
     if rounds is None or isinstance(rounds, Mapping):
@@ -182,7 +182,7 @@ def run(
         misfits = find_misfits(timed, lineup, logged=logs is not None)
         unfit = {(each.env, each.agent) for each in misfits}
         pairs = [(env, agent) for env, agent in pairs if (env.label, agent.label) not in unfit]
-        count = sum(len(seed_list) + len(agent.candidates) * len(tuning) for _, agent in pairs)
+        count = sum(len(seed_list) + len(agent.variants) * len(tuning) for _, agent in pairs)
         bar = stack.enter_context(progress_bar(count, progress))
         client = archive = None
         if dask is not None:

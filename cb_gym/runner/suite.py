@@ -14,7 +14,7 @@ from ..core.settings import parse_call
 from ..envs.suites import ALTERED, NAMED
 from ..envs.wrappers.fair import FairEnv, takes_flat
 from .plan.lineup import AgentEntry, EnvEntry, agent_entries
-from .plan.task import Outcome, Task
+from .plan.task import RunOutcome, Task
 from .play.run import check_fit
 
 
@@ -23,7 +23,7 @@ def described(
 ) -> dict[str, Any]:
     """For an experiment's description: each member's suite ("" without a version) and family."""
     members = [(env, env.member) for env in envs if env.member]
-    prepared = any(agent.candidates or agent.trained for agent in agents)
+    prepared = any(agent.variants or agent.trained for agent in agents)
     as_published = timings == [Timing()] and not prepared
     tables = {
         "suites": {env.label: _version(env, envs, as_published) for env, _ in members},
@@ -50,7 +50,7 @@ def find_misfits(
     """The members of suites that each agent refuses. Any other refusal is raised."""
     found = []
     for agent in agents:
-        settings, refused = agent.candidates or (agent,), {}
+        settings, refused = agent.variants or (agent,), {}
         for env, each in itertools.product(envs, settings):
             if not env.member:
                 check_fit(env, each, logged)
@@ -105,7 +105,7 @@ def _takes_actions(env: EnvEntry, agent: AgentEntry) -> bool:
 def uniform_regrets(
     envs: Sequence[EnvEntry],
     seeds: Sequence[int],
-    play: Callable[[list[Task]], Iterable[tuple[Task, Outcome]]],
+    play: Callable[[list[Task]], Iterable[tuple[Task, RunOutcome]]],
 ) -> list[tuple[str, int, float]]:
     """The regret of `uniform` on each env with a family, even if it is not in the line-up."""
     if not (members := [env for env in envs if env.member and env.member.family]):

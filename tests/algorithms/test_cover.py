@@ -11,7 +11,7 @@ from cb_agents import Cover, Greedy
 def test_each_policy_learns_the_loss_less_its_bonus_for_covering():
     """Each member is rebuilt as a greedy agent that is told the paper's cost."""
     problem, psi = FixedMeans((0.5, 0.45, 0.6)), 0.4
-    agent = Cover(members=3, psi=psi, trust_range=True)
+    agent = Cover(members=3, psi=psi, relative=False, moss=False, trust_range=True)
     members = [Greedy(model="linear", trust_range=True) for _ in range(3)]
     for each in (agent, *members):
         each.reset(problem.spec, seed=0)
@@ -31,7 +31,7 @@ def test_each_policy_learns_the_loss_less_its_bonus_for_covering():
 
 
 def test_the_floor_is_the_papers():
-    agent = Cover(psi=0, floor=True)
+    agent = Cover(psi=0, epsilon_floor=True, moss=False)
     agent.reset(cb_gym.Spec(3, (1,)), seed=0)
     for _ in range(299):
         agent.update(decision := agent.act([1]), float(decision.action != 1))

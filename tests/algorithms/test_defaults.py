@@ -86,7 +86,7 @@ def test_an_arm_has_a_chance_until_it_has_had_the_plays_that_it_is_owed(plays, c
     agent = taught(cb_agents.LinUCB(), arms, arms > 0)
     assert agent.probabilities([]) == pytest.approx([1 - chance, chance, 0])
     assert agent.probabilities([], [1, 0, 1]).tolist() == [1, 0, 0]
-    assert taught(cb_agents.LinUCB(alpha=0.1), arms, arms > 0).probabilities([])[1] == 0
+    assert taught(cb_agents.LinUCB(moss=False), arms, arms > 0).probabilities([])[1] == 0
 
 
 def test_a_steady_favourite_does_not_narrow_the_margin_of_a_noisy_arm():
@@ -119,7 +119,7 @@ def test_only_features_far_from_unit_size_are_standardised():
 def test_ucb1_tells_rare_clicks_apart_where_the_textbook_rule_cannot():
     clicks = gym.make("cb_gym/MultiArmed-v0", means=[0.97, 0.98, 0.99, 0.99])
     assert regret(clicks, "ucb1", 20_000, 5) < 0.3
-    assert regret(clicks, "ucb1(alpha=1)", 20_000, 5) > 0.7
+    assert regret(clicks, "ucb1(variance=False)", 20_000, 5) > 0.7
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -139,12 +139,43 @@ def test_ucb1_plays_the_least_empirical_bernstein_bound(seed):
 
 
 def test_probit_is_as_sure_of_steady_losses_as_their_noise_allows():
-    losses, spreads = np.random.default_rng(0).normal(0.5, 0.05, 20_000), []
+    losses, stds = np.random.default_rng(0).normal(0.5, 0.05, 20_000), []
     for alpha in (0, 1):
         agent = cb_agents.GLMUCB(alpha=alpha, trust_range=True)
         agent.reset(Spec(2, (0,)))
         agent.update_many(np.zeros((20_000, 0)), [0] * 20_000, [1] * 20_000, losses)
-        spreads.append(agent.scores([])[0])
+        stds.append(agent.scores([])[0])
     # The standard error of the mean, over the slope of Φ at 0.
     expected = 0.05 / math.sqrt(20_000) * math.sqrt(2 * math.pi)
-    assert spreads[0] - spreads[1] == pytest.approx(expected, rel=0.05)
+    assert stds[0] - stds[1] == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "linucb(alpha=2, ridge=1)",
+        "lints(scale=0.5, ridge=1)",
+        "ucb(alpha=1)",
+        "thompson(scale=0.5)",
+        "regcb(c0=0.1)",
+        "squarecb(gamma_scale=300)",
+        "fastcb(gamma_scale=30)",
+        "falcon(gamma_scale=30)",
+        "cover(psi=0.1)",
+        "ucb1(alpha=1)",
+    ],
+)
+def test_a_number_equal_to_the_default_plays_as_the_default_does(given):
+    agents = {"given": given, "default": given.partition("(")[0]}
+    first, second = cb_gym.run("Wheel-v0", agents, 2_000, seeds=1).runs
+    np.testing.assert_array_equal(first.curve.plays, second.curve.plays)
+
+
+def test_linucb_with_a_width_plays_candidates():
+    own, uniform = cb_gym.run("AdPlacement-v0", ["linucb(alpha=1)", "uniform"], 20_000, 1).runs
+    assert own.curve.regret[-1] < 0.8 * uniform.curve.regret[-1]
+
+
+def test_the_floor_of_cover_is_that_of_every_agent():
+    with pytest.raises(cb_gym.InputError, match="floor must be a number"):
+        cb_agents.Cover(floor=True).reset(cb_gym.Spec(2, (1,)))

@@ -301,7 +301,8 @@ from helpers import play
 folder, actions = pathlib.Path(sys.argv[1]), {}
 for path in folder.glob("*.env"):
     try:
-        agent = cb_agents.load(path.with_suffix(".npz"), resume=True, allow_pickle="scikit" in path.stem)
+        trusted = "scikit" in path.stem
+        agent = cb_agents.load(path.with_suffix(".npz"), resume=True, allow_pickle=trusted)
         decisions = play(agent, cloudpickle.loads(path.read_bytes()), 50)
         actions[path.stem] = [[each.action, each.probability] for each in decisions]
     except Exception as error:

@@ -36,7 +36,7 @@ def by_inverse_gaps(losses, gamma):
 
 
 def test_squarecb_weights_by_inverse_gaps_among_the_allowed_arms():
-    agent = taught("squarecb", model="ridge", gamma_scale=5, gamma_exponent=0.25)
+    agent = taught("squarecb", model="ridge", gamma_scale=5, gamma_exponent=0.25, moss=False)
     for _ in range(15):
         agent.act([])
     assert agent.probabilities([]) == pytest.approx(by_inverse_gaps(RIDGE_MEANS, 5 * 16**0.25))
@@ -47,7 +47,8 @@ def test_squarecb_weights_by_inverse_gaps_among_the_allowed_arms():
 
 
 def test_fastcb_divides_the_gaps_by_the_least_loss():
-    p, least = taught("fastcb", model="ridge", gamma_scale=5).probabilities([]), RIDGE_MEANS.min()
+    agent = taught("fastcb", model="ridge", gamma_scale=5, moss=False)
+    p, least = agent.probabilities([]), RIDGE_MEANS.min()
     expected = least / (4 * least + 5 * (RIDGE_MEANS - least))
     assert p[[0, 2, 3]] == pytest.approx(expected[[0, 2, 3]])
 
@@ -55,14 +56,15 @@ def test_fastcb_divides_the_gaps_by_the_least_loss():
 def test_falcon_changes_only_between_epochs():
     expected = by_inverse_gaps(RIDGE_MEANS, 3 * np.sqrt(4 * 8))
     for more in (0, 7, 8):
-        agent = taught("falcon", HISTORY + [(1, 1.0)] * more, gamma_scale=3, growth=2)
+        history = HISTORY + [(1, 1.0)] * more
+        agent = taught("falcon", history, gamma_scale=3, growth=2, forced_plays=False)
         assert np.allclose(agent.probabilities([]), expected) == (more < 8)
 
 
 @pytest.mark.parametrize("alpha", [0, 1, 10])
 def test_ucb1_plays_the_least_lower_bound(alpha):
     bounds = SUMS / COUNTS - alpha * np.sqrt(2 * np.log(8) / COUNTS)
-    assert taught("ucb1", alpha=alpha).probabilities([])[bounds.argmin()] == 1
+    assert taught("ucb1", alpha=alpha, variance=False).probabilities([])[bounds.argmin()] == 1
 
 
 @pytest.mark.parametrize("c0", [0.3, 1.1, 1.3, 5])
@@ -72,19 +74,19 @@ def test_regcb_plays_the_least_loss_of_any_nearly_best_regressor(c0):
         allowed = ((losses - losses.mean()) ** 2).sum() + c0 * np.log(4)
         return optimize.brentq(lambda f: ((losses - f) ** 2).sum() - allowed, -99, losses.mean())
 
-    agent = taught("regcb", model="ridge(noise=1)", c0=c0)
+    agent = taught("regcb", model="ridge(noise=1)", c0=c0, moss=False)
     assert agent.probabilities([])[np.argmin([least_plausible(arm) for arm in range(4)])] == 1
 
 
 @given(st.lists(st.tuples(st.floats(-2, 2), st.floats(-5, 2)), min_size=2, max_size=9))
 def test_thompson_probabilities_are_the_chances_of_being_least(arms):
-    means, spreads = np.array(arms).T.copy()
-    spreads, p = np.exp(spreads), np.zeros(len(arms))
-    chance_of_least(means, spreads, np.ones(len(p), bool), np.zeros((5, len(p))), p)
-    z = np.unique(means + spreads * np.linspace(-6, 6, 300)[:, None])[:, None]
-    above = stats.norm.logsf(z, means, spreads)
+    means, stds = np.array(arms).T.copy()
+    stds, p = np.exp(stds), np.zeros(len(arms))
+    chance_of_least(means, stds, np.ones(len(p), bool), np.zeros((5, len(p))), p)
+    z = np.unique(means + stds * np.linspace(-6, 6, 300)[:, None])[:, None]
+    above = stats.norm.logsf(z, means, stds)
     others = np.stack([np.delete(above, arm, 1).sum(1) for arm in range(len(p))], 1)
-    expected = integrate.trapezoid(stats.norm.pdf(z, means, spreads) * np.exp(others), z, axis=0)
+    expected = integrate.trapezoid(stats.norm.pdf(z, means, stds) * np.exp(others), z, axis=0)
     assert p == pytest.approx(expected, abs=0.01)
     assert p.min() > 0
 

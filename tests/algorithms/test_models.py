@@ -23,6 +23,9 @@ def with_intercept(x):
     return np.concatenate([x, np.ones((*x.shape[:-1], 1))], axis=-1)
 
 
+AS_WRITTEN = {"noise": 1, "standardise": False, "moss": False}
+
+
 def solved(x, losses, probe, ridge=1.0, weights=1.0):
     """Ridge regression's mean and width at `probe`."""
     x, probe = with_intercept(x), with_intercept(probe)
@@ -47,7 +50,7 @@ def random_play(agent, rounds, n_arms, shape, zeros=0.0):
     ("rounds", "features", "zeros"), [(1_000_000, 6, 0), (500, 7, 0), (500, 40, 0.8)]
 )
 def test_linucb_scores_equal_a_direct_solve(rounds, features, zeros):
-    agent = LinUCB(alpha=2, ridge=3)
+    agent = LinUCB(alpha=2, ridge=3, **AS_WRITTEN)
     x, arms, losses = random_play(agent, rounds, 3, (features,), zeros)
     for probe in x[:3]:
         fits = [solved(x[arms == arm], losses[arms == arm], probe, 3) for arm in range(3)]
@@ -56,7 +59,7 @@ def test_linucb_scores_equal_a_direct_solve(rounds, features, zeros):
 
 
 def test_arms_with_features_share_one_regression():
-    agent = LinUCB(alpha=2)
+    agent = LinUCB(alpha=2, **AS_WRITTEN)
     x, arms, losses = random_play(agent, 300, 4, (4, 3))
     means, widths = solved(x[np.arange(300), arms], losses, x[0])
     assert agent.scores(x[0]) == pytest.approx(means - 2 * widths, abs=1e-10)
@@ -66,7 +69,7 @@ def test_arms_with_features_share_one_regression():
 def test_linucb_agrees_with_mabwiser():
     from mabwiser.mab import MAB, LearningPolicy
 
-    agent = LinUCB(alpha=1.5, ridge=2)
+    agent = LinUCB(alpha=1.5, ridge=2, **AS_WRITTEN)
     x, arms, losses = random_play(agent, 500, 3, (4,))
     peer = MAB([0, 1, 2], LearningPolicy.LinUCB(alpha=1.5, l2_lambda=2))
     peer.fit(arms, 0.5 - losses, with_intercept(x))
@@ -83,7 +86,7 @@ def test_a_linucb_saved_in_format_1_still_loads():
 
 def test_forgetting_is_discounted_ridge_regression():
     # At 0.025 the discount comes every fourth round, for four rounds at once.
-    agent, rounds = LinUCB(alpha=1, ridge=2, forgetting=0.025), 200
+    agent, rounds = LinUCB(alpha=1, ridge=2, forgetting=0.025, **AS_WRITTEN), 200
     x, arms, losses = random_play(agent, rounds, 2, (3,))
     weights = 0.975 ** (rounds - np.arange(rounds) // 4 * 4)
     for arm, score in enumerate(agent.scores(x[0])):
@@ -110,7 +113,7 @@ def mean_and_spread(make_agent, rounds, probe):
     """Arm 0's, after learning from `rounds` of (context, loss)."""
     scores = []
     for alpha in (0, 1):
-        agent = make_agent(alpha=alpha, trust_range=True)
+        agent = make_agent(alpha=alpha, moss=False, trust_range=True)
         agent.reset(cb_gym.Spec(2, np.shape(probe)), seed=0)
         for context, loss in rounds:
             agent.update(Decision(0, 1.0, context), loss)
@@ -174,14 +177,14 @@ def test_a_schedule_cuts_growing_epochs_into_parts(schedule, times):
 def test_a_regressor_is_fitted_to_the_latest_rounds_of_its_arm(shape):
     agent = UCB(Regressor(LinearRegression(), memory=100, refit_every=10), alpha=9)
     x, arms, losses = random_play(agent, 150, 2, shape)
-    spreads = 0.5 / np.sqrt(1 + np.bincount(arms))
+    stds = 0.5 / np.sqrt(1 + np.bincount(arms))
     x, arms, losses = x[-100:], arms[-100:], losses[-100:]
     if len(shape) == 2:
         expected = LinearRegression().fit(x[np.arange(100), arms], losses).predict(x[0])
     else:
         fits = (LinearRegression().fit(x[arms == arm], losses[arms == arm]) for arm in range(2))
         expected = [each.predict(x[:1])[0] for each in fits]
-    assert agent.scores(x[0]) == pytest.approx(expected - 9 * spreads, abs=1e-5)
+    assert agent.scores(x[0]) == pytest.approx(expected - 9 * stds, abs=1e-5)
 
 
 def test_a_regressor_that_cannot_serve_is_refused_with_the_remedy():
@@ -205,7 +208,7 @@ def test_a_network_learns_what_no_line_can(name):
 def test_a_networks_spread_is_that_of_torchs_gradients():
     import torch
 
-    agent = UCB(Network(hidden=5), alpha=1)
+    agent = UCB(Network(hidden=5), alpha=1, moss=False)
     x, arms, _ = random_play(agent, 9, 2, (2, 3))  # It first trains after ten rounds.
     inner, outer = (
         torch.tensor(each, requires_grad=True) for each in agent.kernel_state.model.layers[:2]
@@ -224,7 +227,7 @@ def test_a_networks_spread_is_that_of_torchs_gradients():
 
 @needs_rl
 def test_the_last_layer_is_ridge_regression_on_the_trained_features():
-    agent = UCB(NetworkRidge(hidden=5, steps=3), alpha=0)
+    agent = UCB(NetworkRidge(hidden=5, steps=3), alpha=0, moss=False)
     x, arms, losses = random_play(agent, 35, 2, (2, 3))
     inner = agent.kernel_state.model.layers.inner
     units = np.maximum(with_intercept(x) @ inner, 0)

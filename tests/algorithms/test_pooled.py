@@ -25,8 +25,8 @@ def taught(contexts, arms, losses):
 
 
 def expected(filters, contexts):
-    means, spreads = np.zeros((2, len(contexts), len(filters.loadings)))
-    for x, own_means, own_spreads in zip(contexts, means, spreads, strict=True):
+    means, stds = np.zeros((2, len(contexts), len(filters.loadings)))
+    for x, own_means, own_spreads in zip(contexts, means, stds, strict=True):
         forecast(listing(filters, x), 0, len(own_means), 1.0, own_means, own_spreads)
     return means
 

@@ -63,7 +63,7 @@ def test_a_run_of_one_slot_is_the_fused_run(timing):
 def test_slot_probabilities_match_enumeration():
     spec = cb_gym.Spec(5, (2,), slate=3)
     agent, context, mask = (
-        started("squarecb(gamma_scale=8, gamma_exponent=0)", spec),
+        started("squarecb(gamma_scale=8, gamma_exponent=0, moss=False)", spec),
         [1, 0],
         [1] * 5,
     )

@@ -108,7 +108,8 @@ def test_the_linear_model_learns_what_it_does_from_the_same_dense_rows(losses):
 def test_the_diagonal_belief_is_the_product_of_the_posteriors_marginals(forgetting):
     problem = Words(300)
     spec = replace(problem.spec, loss_range=(0, 1))
-    agent = started("linucb", spec, alpha=1, ridge=2, forgetting=forgetting, trust_range=True)
+    settings = {"alpha": 1, "ridge": 2, "noise": 1, "moss": False, "trust_range": True}
+    agent = started("linucb", spec, forgetting=forgetting, **settings)
     block, means, variances = problem.block(0, 0, 200), np.zeros(301), np.full(301, 0.5)
     for row, loss in zip(block.contexts, block.losses[:, 0], strict=True):
         x = np.append(row.toarray(), 1)

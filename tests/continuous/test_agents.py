@@ -144,7 +144,7 @@ def test_auto_takes_losses_for_distances_only_where_they_are(losses_are, are_dis
 def test_auto_hands_over_to_its_regressions_where_they_forecast_better():
     env = gym.make(PRICING, n_features=3, valuation="curved", buyers=100)
     results = cb_gym.run(env, "auto", 1100, seeds=1, keep_agents=True, progress=False)
-    assert type(results.agent().kernel_state).__name__ == "AnyLossesState"
+    assert type(results.agent().kernel_state).__name__ == "RegressionState"
 
 
 class ThirdArm:

@@ -74,7 +74,7 @@ def test_a_damaged_file_is_named(tmp_path):
 
 
 def test_linucb_stores_what_it_learned_without_padding(tmp_path):
-    agent = cb_agents.LinUCB(alpha=1, ridge=1)
+    agent = cb_agents.LinUCB(standardise=False, moss=False)
     agent.reset(cb_gym.Spec(n_arms=2, context_shape=(3,)))
     agent.save(path := tmp_path / "a.npz")
     description, arrays = read(path)

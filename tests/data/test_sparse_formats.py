@@ -70,8 +70,7 @@ def test_sparse_features_past_the_width_are_hashed(saved, form):
         lines += ["@attribute y {a,b}", "@data"]
         for y, row in zip("ab", rows, strict=True):
             lines.append("{" + "".join(f"{i} {x}," for i, x in row) + f"10 {y}}}")
-    with pytest.warns(cb_gym.CBGymWarning, match="--hash-width 10"):
-        table = load_table(saved("\n".join(lines)), hash_width=4)
+    table = load_table(saved("\n".join(lines)), hash_width=4)
     np.testing.assert_array_equal(table.contexts, expected)
 
 

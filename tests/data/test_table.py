@@ -97,10 +97,12 @@ def test_pandas_own_types_read_as_their_csv_does(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*hashed features")
-def test_many_categories_are_hashed_to_a_bounded_width():
+def test_many_categories_are_hashed_on_request():
     codes = np.arange(1000) % 200
     labels = np.random.default_rng(0).integers(2, size=1000)
-    contexts = load_table(pd.DataFrame({"c": [f"v{code}" for code in codes], "y": labels})).contexts
+    data = pd.DataFrame({"c": [f"v{code}" for code in codes], "y": labels})
+    assert load_table(data).contexts.shape == (1000, 200)
+    contexts = load_table(data, max_categories=64).contexts
     assert contexts.shape == (1000, 64)
     assert (contexts.sum(axis=1) == 1).all()
     assert (contexts[:200] == contexts[200:400]).all()

@@ -63,8 +63,9 @@ COLUMNS = {
     "sentences": (lambda n: f"please send parcel {n} to my home", "text"),
     "chinese": (lambda n: f"我的银行卡还没有到{chr(0x4E00 + n)}", "text"),
     "few phrases": (lambda n: f"very much in favour of {n % 5}", "category"),
-    "names": (lambda n: f"Ann Smith{n % 100}", "hashed"),
-    "chinese names": (lambda n: f"北京{chr(0x4E00 + n % 100)}区", "hashed"),
+    "names": (lambda n: f"Ann Smith{n % 100}", "category"),
+    "chinese names": (lambda n: f"北京{chr(0x4E00 + n % 100)}区", "category"),
+    "short and unique": (lambda n: f"warm boots {n}", "text"),
     "dates": (lambda n: f"Monday, {n % 28 + 1} March {2000 + n // 28} 10:00 AM", "date"),
 }
 
@@ -80,8 +81,8 @@ def test_only_varied_phrases_are_taken_for_text(column):
 def test_text_insists_and_categorical_forbids():
     assert kinds(MESSAGES, text="town")["town"] == "text"
     table = load_table(MESSAGES[["body", "team"]], categorical="body")
-    assert table.contexts.shape == (400, 64)
-    assert (table.contexts.sum(axis=1) == 1).all()
+    assert table.contexts.shape == (400, MESSAGES.body.nunique())
+    assert (table.contexts.toarray().sum(axis=1) == 1).all()
     for settings, reason in (
         ({"text": "body", "categorical": "body"}, "as text and as categorical"),
         ({"text": "team"}, "'team' is given as text, but is no feature"),

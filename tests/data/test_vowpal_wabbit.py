@@ -184,9 +184,9 @@ def test_a_log_of_sixty_kinds_by_twelve_items_is_learned(saved):
     assert agent.best_actions(contexts).tolist() == [kind % 12 for kind in range(60)]
 
 
-def test_products_that_are_left_out_get_a_warning(saved):
-    with pytest.warns(CBGymWarning, match="more than 8,192 products"):
-        read_log(saved(kinds_and_items(100, 90, 100)), format="vw", candidates=False)
+def test_fixed_arms_keep_all_their_products(saved):
+    log = read_log(saved(kinds_and_items(100, 90, 100)), format="vw", candidates=False)
+    assert log.features.take(slice(0, 1)).shape[-1] >= 100 * 90
 
 
 @pytest.mark.filterwarnings("ignore::cb_gym.CBGymWarning")

@@ -39,18 +39,17 @@ def source(form, folder):
 
 
 @pytest.mark.parametrize("form", ["scipy", "libsvm", "vw"])
-def test_wide_features_are_hashed_as_ever_and_the_warning_names_the_cure(form, tmp_path):
+def test_wide_features_are_hashed_only_on_request(form, tmp_path):
     data = source(form, tmp_path)
-    with pytest.warns(cb_gym.CBGymWarning, match="3,003 sparse .* 2,048 .*--hash-width 3003"):
-        table = load_table(data)
+    table = load_table(data, hash_width=2048)
     expected = np.zeros((ROWS, 2048))
     for row, at in np.ndindex(PLACES.shape):
         expected[row, murmurhash3_32(str(PLACES[row, at]), positive=True) % 2048] += 1
     np.testing.assert_array_equal(table.contexts.toarray(), expected)
     assert_same_rows(table.split(np.arange(9), np.arange(9, 20))[1].contexts, table.contexts[9:20])
-    cured = load_table(data, hash_width=3003)
-    assert_same_rows(cured.contexts, X[:, np.unique(PLACES)])
-    assert_same_rows(cured.encoder.transform_one(dict.fromkeys(PLACES[7], 1)), cured.contexts[7])
+    whole = load_table(data)
+    assert_same_rows(whole.contexts, X if form == "scipy" else X[:, np.unique(PLACES)])
+    assert_same_rows(whole.encoder.transform_one(dict.fromkeys(PLACES[7], 1)), whole.contexts[7])
 
 
 def test_the_greatest_width_costs_only_what_is_listed():
@@ -78,13 +77,12 @@ def test_wide_features_are_shrunk_by_the_rows_that_are_fitted():
 
 
 @pytest.mark.parametrize("cell", [str, lambda user: [f"u{user}"]])
-def test_ids_that_share_a_feature_are_given_their_own_by_the_cure(cell):
+def test_each_id_has_a_feature_of_its_own(cell):
     users = [cell(f"u{row % 3000}") for row in range(6000)]
     data = pd.DataFrame({"user": users, "action": np.arange(6000) % 7 % 2})
-    for read in (load_table, lambda x: cb_gym.read_log(x.assign(loss=0), propensity="uniform")):
-        with pytest.warns(cb_gym.CBGymWarning, match="'user' .* 64 .*--max-categories 3000"):
-            read(data)
-    table = load_table(data, max_categories=3000)
+    log = cb_gym.read_log(data.assign(loss=0), propensity="uniform")
+    assert log.encoder.width == 3000
+    table = load_table(data)
     assert table.contexts.size == 6000
     assert (np.bincount(table.contexts.indices) == 2).all()
     assert_same_rows(table.encoder.transform(data), table.contexts)
@@ -121,17 +119,16 @@ def test_a_vw_log_stays_sparse_for_replay_and_for_its_agent(tmp_path):
         for arm, loss, row in zip(ACTIONS, LOSSES, PLACES, strict=True)
     )
     (path := tmp_path / "log.vw").write_text("\n".join(lines))
-    with pytest.warns(cb_gym.CBGymWarning, match="--hash-width 3003"):
-        hashed = cb_gym.read_log(path)
+    hashed = cb_gym.read_log(path, hash_width=2048)
     assert hashed.features.shared.size <= 3 * ROWS
     assert hashed.contexts.sum(axis=1).tolist() == [3] * ROWS
-    env = gym.make("cb_gym/Replay-v0", log=path, hash_width=3003, sparse=True)
+    env = gym.make("cb_gym/Replay-v0", log=path, sparse=True)
     assert env.reset(seed=0)[0].nnz == 3
     agent = cb_gym.run(env, "squarecb", seeds=1, keep_agents=True, out=tmp_path / "out").agent()
     assert agent.act({"w2": 1}, deterministic=True).action == 2
     # A part of the log names fewer features, so each stands in another place.
     path.write_text("\n".join(path.read_text().split("\n")[:1200]))
-    assert cb_gym.evaluate(path, agent, estimators="ips", hash_width=3003)["ips"].value < 0.2
+    assert cb_gym.evaluate(path, agent, estimators="ips")["ips"].value < 0.2
 
 
 def test_the_log_of_a_run_holds_the_tables_rows_and_encoder(tmp_path):

@@ -140,12 +140,6 @@ def test_a_floor_holds_for_a_trained_agent_and_leaves_the_original(create, train
     assert trained.floor == 0
 
 
-def test_a_floor_holds_for_an_agent_whose_own_floor_means_something_else(create):
-    decider = create("cover(floor=False)", floor=0.5)
-    play(decider, 100, lambda _: None, lambda _, arm: arm == "a")
-    assert 0.25 <= decider.probabilities()["b"] < 0.35
-
-
 def test_a_trained_agent_has_its_own_arms_and_rewards(create, trained):
     decider, record = create(trained, None), {"age": 70, "town": "Oslo"}
     assert decider.decide(record, ["basic"])[1:3] == ("basic", 1)

@@ -31,7 +31,8 @@ def test_ips_from_a_learning_agents_log_agrees_with_the_truth(create):
     ]
     for policy, truth in truths:
         estimate = cb_gym.evaluate(log, policy, estimators="ips")["ips"]
-        assert estimate.low < truth < estimate.high < estimate.low + 0.15
+        width = estimate.high - estimate.low
+        assert abs(estimate.value - truth) < 0.75 * width < 0.1  # Three standard errors.
 
 
 def test_the_file_serves_the_commands_a_fit_and_a_replay(create, cli):
@@ -56,7 +57,7 @@ def test_the_file_serves_the_commands_a_fit_and_a_replay(create, cli):
 
 def test_rounds_keep_their_own_arms(create):
     decider = create()
-    for arms in (None, ["c", "a"], [{"id": "b", "price": 1}, {"id": 7}]):
+    for arms in (None, ["c", "a"], [{"id": "b"}, {"id": 7}]):
         decider.reward(decider.decide(None, arms).id, 1)
     log = decider.log()
     assert log.arm_names == ("a", "b", "c", "7")

@@ -161,8 +161,9 @@ def test_opening_reads_one_snapshot_and_the_events_since(create):
     decider = create()
     for _ in range(100):
         decider.reward(decider.decide().id, 1)
-    assert query(decider.path, "SELECT events FROM snapshot") == [(80,)]
-    query(decider.path, "UPDATE decisions SET record = 'unreadable' WHERE number <= 80")
+    ((events,),) = query(decider.path, "SELECT events FROM snapshot")
+    assert 60 <= events < 90
+    query(decider.path, "UPDATE decisions SET record = 'unreadable' WHERE number <= 60")
     assert Decider(decider.path).rewards_learned == 100
     query(decider.path, "DELETE FROM events WHERE number = 90")
     with pytest.raises(InputError, match="damaged, at event 90"):

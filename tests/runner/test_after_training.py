@@ -40,7 +40,7 @@ def random_labels(rows=1000):
 
 
 def test_a_frozen_agent_explores_no_more_and_every_agent_meets_the_same_rounds():
-    agents = {"learner": "ucb1(alpha=50)", "best": Always(1), "worst": Always(0)}
+    agents = {"learner": "ucb1(alpha=50, variance=False)", "best": Always(1), "worst": Always(0)}
     with pytest.warns(cb_gym.CBGymWarning, match="tested as it explores"):
         results = cb_gym.run(FixedMeans((0.5, 0.2)), agents, 500, 3, test_rounds=2000)
     learner, best, worst = results.summary().itertuples()

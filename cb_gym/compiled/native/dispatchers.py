@@ -14,7 +14,7 @@ from numba.core import caching, codegen, compiler, registry
 from .cache import enable_cache
 
 
-class Kernel(registry.CPUDispatcher):
+class KernelDispatcher(registry.CPUDispatcher):
     """Python calls this, and kernels get its `Callee`."""
 
     def __init__(self, function: Any, locals: Any, options: dict[str, Any]) -> None:

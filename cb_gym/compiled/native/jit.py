@@ -12,7 +12,7 @@ import numba
 from numba.core.typing import templates
 
 from .cache import IMPLEMENTATIONS
-from .dispatchers import Callee, Kernel
+from .dispatchers import Callee, KernelDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +38,7 @@ def kernel(function: Any = None, *, exact: bool = False, inline: bool = False) -
         return partial(kernel, exact=exact, inline=inline)
     if numba.config.DISABLE_JIT:
         return function
-    return Kernel(function, {}, _options(exact, inline))
+    return KernelDispatcher(function, {}, _options(exact, inline))
 
 
 def _options(exact: bool, inline: bool) -> dict[str, Any]:

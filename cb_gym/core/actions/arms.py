@@ -14,7 +14,7 @@ from ..errors import InputError, unknown
 from ..round_checks import checked_arm, checked_mask, checked_probability, mask_array
 
 
-class Priced(NamedTuple):
+class Outcome(NamedTuple):
     """What the actions of `n` rounds cost."""
 
     losses: np.ndarray
@@ -45,9 +45,9 @@ class Arms:
         """An action of our own envs, as a user's env takes it."""
         return self.action(action)
 
-    def price(self, block: Any, actions: np.ndarray) -> Priced:
+    def losses_of(self, block: Any, actions: np.ndarray) -> Outcome:
         """Of one checked action for each round of a `Block`."""
-        return Priced(block.losses[np.arange(len(actions)), actions], {})
+        return Outcome(block.losses[np.arange(len(actions)), actions], {})
 
     def arms_in(self, actions: np.ndarray) -> np.ndarray:
         """`(n, m)`: the arms that count as played, from checked actions."""
@@ -227,7 +227,7 @@ class Composite(Arms, ABC):
     def checked(self, action: Any) -> Any: ...
 
     @abstractmethod
-    def price(self, block: Any, actions: np.ndarray) -> Priced: ...
+    def losses_of(self, block: Any, actions: np.ndarray) -> Outcome: ...
 
     @abstractmethod
     def regrets(self, block: Any, actions: np.ndarray) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from ..agent import Decision
 from ..errors import InputError
 from ..round_checks import checked_probability, mask_array
 from ..settings import number
-from .arms import Composite, Priced
+from .arms import Composite, Outcome
 
 USUAL_BINS = 16
 # Our envs take float32, as RL libraries expect, if the range holds at least so many of its values.
@@ -154,8 +154,8 @@ class Interval(Composite):
         self.mask(masks)
         return np.ones((rows, self.count), np.bool_)
 
-    def price(self, block: Any, actions: np.ndarray) -> Priced:
-        return Priced(block.losses.at(actions), {})
+    def losses_of(self, block: Any, actions: np.ndarray) -> Outcome:
+        return Outcome(block.losses.at(actions), {})
 
     def regrets(self, block: Any, actions: np.ndarray) -> np.ndarray | None:
         if (expected := block.expected) is None:

@@ -11,7 +11,7 @@ from ..agent import Decision
 from ..errors import InputError
 from ..round_checks import checked_probability
 from ..settings import flag, one_of, positive, whole_number
-from .arms import Arms, Composite, Priced
+from .arms import Arms, Composite, Outcome
 
 
 @dataclass(frozen=True)
@@ -166,11 +166,11 @@ class Slates(Composite):
         clicks = losses == self.loss_bounds[0]
         return clicks.cumsum(axis=-1) == clicks
 
-    def price(self, block: Any, actions: np.ndarray) -> Priced:
+    def losses_of(self, block: Any, actions: np.ndarray) -> Outcome:
         losses = self._in_slots(block.losses, actions)
         seen = self.seen(losses)
         losses[~seen] = self.loss_bounds[1]
-        return Priced(losses @ self.slate.weights, {"slot_losses": losses, "slots_seen": seen})
+        return Outcome(losses @ self.slate.weights, {"slot_losses": losses, "slots_seen": seen})
 
     def regrets(self, block: Any, actions: np.ndarray) -> np.ndarray | None:
         """The best slate is the best arms in order, in a cascade too, since weights never rise."""

@@ -75,9 +75,9 @@ def _principal(sample: SparseRows, size: int) -> Projection:
     known = np.sort(seen[np.argsort(-counts, kind="stable")[:_MOST_KNOWN]])
     matrix = _among(known, sample).tocsr().astype(np.float64)
     directions = randomized_svd(matrix, size, n_iter=4, random_state=0)[2].T
-    spreads = (matrix @ directions).std(axis=0)
-    varied = spreads > 1e-6 * spreads.max()
-    directions = np.ascontiguousarray(directions[:, varied] / spreads[varied], np.float32)
+    stds = (matrix @ directions).std(axis=0)
+    varied = stds > 1e-6 * stds.max()
+    directions = np.ascontiguousarray(directions[:, varied] / stds[varied], np.float32)
     centre = (matrix @ directions).mean(axis=0).astype(np.float32)
     return Projection(sample.width, len(centre), known, directions, centre)
 

@@ -36,7 +36,7 @@ class RecordEncoder(Protocol):
 
 
 @dataclass(eq=False)
-class Dense:
+class Reader:
     """An array of numbers. The settings are the `Spec`'s own."""
 
     shape: tuple[int, ...]
@@ -158,7 +158,7 @@ class Dense:
             )
 
 
-class Offers(Dense):
+class CandidateReader(Reader):
     """A row for each of a round's candidates. Rows of padding may be left out."""
 
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -180,7 +180,7 @@ class Offers(Dense):
 
 
 @dataclass(eq=False)
-class Sparse(Dense):
+class SparseReader(Reader):
     """SciPy rows, or arrays of the same features. Kernels get `SparseRows` or a projection."""
 
     projection: Projection | None
@@ -231,7 +231,7 @@ class Sparse(Dense):
 
 
 @dataclass(eq=False)
-class Centred(Dense):
+class Centred(Reader):
     """The first release centred sparse columns too, so its agents would misread their zeros."""
 
     sparse: np.ndarray
@@ -262,7 +262,7 @@ class Centred(Dense):
 
 
 @dataclass(eq=False)
-class Observed(Dense):
+class Observed(Reader):
     """A member of the env's own Gymnasium space, or the flat array that it becomes."""
 
     space: spaces.Space

@@ -229,7 +229,7 @@ def _text(name: str, cells: pd.Series, embed: Model | None, scale: bool) -> _Fit
 def _fit(frame: Frame, at: int, scale: bool, categorical: bool, most: int | None) -> _Fitted:
     name, missing = frame.names[at], frame.reading.own_marks
     if categorical:
-        return _categories(frame, at, *frame.categories(at)[:2], most)
+        return _categories(frame, at, *frame.categories(at)[:2], most, insisted=True)
     column = frame.column(at)
     if column.isna().all():
         return _Fitted("empty", missing=len(column))
@@ -263,7 +263,9 @@ def _numbers(
     return _Fitted(kind, column, partial(column.write, values), gaps)
 
 
-def _categories(frame: Frame, at: int, codes: np.ndarray, names: Any, most: int | None) -> _Fitted:
+def _categories(
+    frame: Frame, at: int, codes: np.ndarray, names: Any, most: int | None, insisted: bool = False
+) -> _Fitted:
     name, reading, keys = frame.names[at], frame.reading_of(at), [folded(each) for each in names]
     for words in FLAGS:
         if keys and words.keys() >= set(keys) and len(set(keys)) == len(keys):
@@ -272,7 +274,7 @@ def _categories(frame: Frame, at: int, codes: np.ndarray, names: Any, most: int 
             return fitted._replace(categories=len(keys))
     gaps, hashed = int((codes < 0).sum()), most is not None and len(keys) > most
     values = () if hashed else tuple(names)
-    if most is None and len(keys) > max(_FEW_VALUES, 0.9 * len(codes)):
+    if most is None and not insisted and len(keys) > max(_FEW_VALUES, 0.9 * len(codes)):
         # Ids. Nothing can be learned of one that no other row has.
         values = tuple(compress(names, np.bincount(codes + 1, minlength=len(keys) + 1)[1:] > 1))
     if len(values) > MAX_CATEGORIES:

@@ -31,7 +31,9 @@ def is_free_text(cells: Sequence[str]) -> bool:
     is_many = len(distinct) > _FEW_VALUES
     if not is_many and not 2 * len(distinct) > len(cells) >= _FEWEST_ROWS:
         return False
-    has_phrases = fmean(_count_words(each[:200]) for each in distinct) >= (2.5 if is_many else 4)
+    # Where hardly any cell comes twice, only its words can teach anything.
+    fewest = 1.5 if len(distinct) > 0.9 * len(cells) else 2.5 if is_many else 4
+    has_phrases = fmean(_count_words(each[:200]) for each in distinct) >= fewest
     return has_phrases and 2 * sum(map(is_date, distinct)) < len(distinct)
 
 

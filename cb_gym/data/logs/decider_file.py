@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...core.errors import CBGymError, InputError
 from ...core.files import check_version
-from .feedback import Feedback
+from .feedback import Maturity
 from .sqlite_file import APPLICATION_ID, SharedFile, new_file
 from .sqlite_file import is_decider_file as is_decider_file
 
@@ -248,14 +248,14 @@ def _about(settings: Settings) -> str:
     return json.dumps(asdict(settings) | {"uuid": uuid.uuid4().hex})
 
 
-def _feedback(settings: Settings, **state: Any) -> Feedback:
-    feedback = Feedback(settings.timeout, settings.default_reward or 0.0, **state)
+def _feedback(settings: Settings, **state: Any) -> Maturity:
+    feedback = Maturity(settings.timeout, settings.default_reward or 0.0, **state)
     sum([*feedback.hits, *feedback.misses, *feedback.clock, feedback.timeout or 0])  # All numbers.
     return feedback
 
 
-def _state_of(feedback: Feedback) -> str:
-    return json.dumps({name: getattr(feedback, name) for name in Feedback.__slots__[2:]})
+def _state_of(feedback: Maturity) -> str:
+    return json.dumps({name: getattr(feedback, name) for name in Maturity.__slots__[2:]})
 
 
 @contextlib.contextmanager

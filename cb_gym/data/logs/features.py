@@ -25,7 +25,7 @@ class Features:
         shared: `(n, d)`, or `SparseRows`, which have no `per_arm` or `scaling`.
         per_arm: `(n, K, e)`, or `(1, K, e)` if every row has the same, or None.
         names: one for each number in an arm's context, or None.
-        scaling: `(2, features)`, the centre and the spread already taken out of them, or None.
+        scaling: `(2, features)`, the centre and the deviation already taken out of them, or None.
         raw: whether they are a table's own numbers, which a learner should see standardised.
         encoder: what gives them from records; None without names, or where arms have features.
         candidates: the layout of the subclass `Offers`.

@@ -21,7 +21,7 @@ Verdict = Literal["wait", "learn", "miss", "skip"]
 
 
 @dataclass(slots=True)
-class Feedback:
+class Maturity:
     """What has been heard so far.
 
     Attributes:

@@ -101,7 +101,7 @@ class OneHotProblem(RandomProblem):
         return Block(contexts, rng.random(expected.shape) < expected, expected)
 
 
-class Experts(OneHotProblem):
+class ExpertAdvice(OneHotProblem):
     """Contexts are one-hot and uniform. The published class is a random table of advice, in which
     a hidden expert is best: its arm has Bernoulli loss with mean 0.5 − gap/2, and every other arm
     0.5 + gap/2.

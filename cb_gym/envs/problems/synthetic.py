@@ -20,7 +20,7 @@ _LEVELS = 2**16
 _MOST_SCALE = 1e6
 
 
-class Noise:
+class LossNoise:
     """Gaussian or Student's t noise times `scale`, or a 0/1 loss, for means within `means`.
 
     It is clipped alike on both sides, so the means stay exact.
@@ -82,7 +82,7 @@ class CubeProblem(RandomProblem):
     weights: np.ndarray
 
     def __init__(
-        self, n_arms: int, n_features: int, noise: Noise, arm_features: bool = False
+        self, n_arms: int, n_features: int, noise: LossNoise, arm_features: bool = False
     ) -> None:
         n_arms, n_features = checked_size(n_arms, n_features)
         self._noise = noise
@@ -112,7 +112,7 @@ def standard_weights(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return weights * np.sqrt(3) / np.linalg.norm(weights, axis=0)
 
 
-class Linear(CubeProblem):
+class LinearLosses(CubeProblem):
     """Arm a's mean loss is 1/2 + x·wₐ, with ‖wₐ‖₁ = 1/2."""
 
     def __init__(
@@ -123,7 +123,7 @@ class Linear(CubeProblem):
         noise_scale: float = 0.1,
         instance: int = 0,
     ) -> None:
-        super().__init__(n_arms, n_features, Noise(noise, noise_scale))
+        super().__init__(n_arms, n_features, LossNoise(noise, noise_scale))
         spec = self.spec
         self.weights = bounded_weights(instance_generator(instance), spec.context_size, spec.n_arms)
 
@@ -143,7 +143,7 @@ class Logistic(CubeProblem):
         noise_scale: float = 0.1,
         instance: int = 0,
     ) -> None:
-        super().__init__(n_arms, n_features, Noise(noise, noise_scale))
+        super().__init__(n_arms, n_features, LossNoise(noise, noise_scale))
         weights = standard_weights(
             instance_generator(instance), self.spec.context_size, self.spec.n_arms
         )
@@ -153,7 +153,7 @@ class Logistic(CubeProblem):
         return 0.5 + 0.5 * np.tanh(contexts @ self.weights / 2)  # σ, in a form that can't overflow.
 
 
-class Sparse(CubeProblem):
+class FewFeatures(CubeProblem):
     """The linear problem on `n_relevant` features, the same for all arms. The rest mean nothing."""
 
     def __init__(
@@ -165,7 +165,7 @@ class Sparse(CubeProblem):
         noise_scale: float = 0.1,
         instance: int = 0,
     ) -> None:
-        super().__init__(n_arms, n_features, Noise(noise, noise_scale))
+        super().__init__(n_arms, n_features, LossNoise(noise, noise_scale))
         rng, size = instance_generator(instance), self.spec.context_size
         n_relevant = whole_number("n_relevant", n_relevant, most=size)
         self.relevant = np.sort(rng.choice(size, n_relevant, replace=False))
@@ -190,7 +190,7 @@ class NonLinear(CubeProblem):
         noise_scale: float = 0.1,
         instance: int = 0,
     ) -> None:
-        super().__init__(n_arms, n_features, Noise(noise, noise_scale))
+        super().__init__(n_arms, n_features, LossNoise(noise, noise_scale))
         weights = standard_weights(
             instance_generator(instance), self.spec.context_size, self.spec.n_arms
         )
@@ -215,7 +215,7 @@ class ArmFeatures(CubeProblem):
         noise_scale: float = 0.1,
         instance: int = 0,
     ) -> None:
-        super().__init__(n_arms, n_features, Noise(noise, noise_scale), arm_features=True)
+        super().__init__(n_arms, n_features, LossNoise(noise, noise_scale), arm_features=True)
         self.weights = bounded_weights(instance_generator(instance), self.spec.context_shape[1])
 
     def means(self, contexts: np.ndarray) -> np.ndarray:
@@ -239,7 +239,7 @@ class Wheel(RandomProblem):
         self, delta: float = 0.5, noise: str = "gaussian", noise_scale: float = 0.01
     ) -> None:
         self._delta = number("delta", delta, 0, 1)
-        self._noise = Noise(noise, noise_scale, means=(_JACKPOT, _PLAIN))
+        self._noise = LossNoise(noise, noise_scale, means=(_JACKPOT, _PLAIN))
         self.spec = Spec(5, (2,), self._noise.loss_range, bounds=(-1.0, 1.0), arm_names=_ARM_NAMES)
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:

@@ -92,12 +92,12 @@ class EnvEntry:
 
 @dataclass(frozen=True, eq=False)
 class AgentEntry:
-    """With `candidates`, it stands for whichever of them does best on an env."""
+    """With `variants`, it stands for whichever of them does best on an env."""
 
     label: str
     template: Any
     text: str | None
-    candidates: tuple["AgentEntry", ...] = ()
+    variants: tuple["AgentEntry", ...] = ()
 
     @functools.cached_property
     def trains(self) -> bool:
@@ -284,8 +284,8 @@ def _unique(labels: Iterable[str]) -> list[str]:
     unique: dict[str, None] = {}
     for label in labels:
         numbered = (f"{label} #{number}" for number in itertools.count(2))
-        candidates = itertools.chain([label], numbered)
-        unique[next(each for each in candidates if each not in unique)] = None
+        names = itertools.chain([label], numbered)
+        unique[next(each for each in names if each not in unique)] = None
     return list(unique)
 
 

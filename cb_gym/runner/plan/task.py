@@ -52,7 +52,7 @@ class Task:
         return Failure(*names, f"{place}{error}", isinstance(error, InputError), details)
 
 
-Outcome = RunRecord | Failure
+RunOutcome = RunRecord | Failure
 
 
 def log_folders(

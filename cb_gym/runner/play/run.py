@@ -22,9 +22,9 @@ from ...core.record import Curve, RunRecord
 from ...envs.wrappers.fair import FairEnv, learner_seed, takes_flat
 from ...envs.wrappers.record_regret import RecordRegret
 from ..plan.lineup import AgentEntry, EnvEntry
-from ..plan.task import Advance, Outcome, Task
+from ..plan.task import Advance, RunOutcome, Task
 from .class_loss import class_loss
-from .exam import Exam
+from .holdout import HoldoutTest
 from .python_agent import decide, learn_arrived, timing_keywords
 from .replay import play_replay
 from .slate_log import add_slate, logs_marginals
@@ -59,7 +59,7 @@ def check_fit(env: EnvEntry, agent: AgentEntry, logged: bool) -> None:
             agent.fresh_agent().reset(env.spec, rounds=env.rounds, seed=0)
 
 
-def attempt(task: Task, advance: Advance) -> Outcome:
+def attempt(task: Task, advance: Advance) -> RunOutcome:
     """The run's record, or the cause of its failure."""
     try:
         env = task.env
@@ -99,14 +99,14 @@ class _Run:
             learner = task.agent.fresh_agent()
             if task.agent.trains and hasattr(learner, "warm_up"):
                 learner.warm_up()
-            self._exam = Exam(task, learner, task.env.fresh_env)
+            self._test = HoldoutTest(task, learner, task.env.fresh_env)
             with self._log_writer(learner) as self._log:
                 began = time.perf_counter()
                 # The timer reports only as it closes.
                 with event.install_timer("numba:compiler_lock", compiling.append):
                     curve = self._play(learner)
-                    self._exam.finish()
-                seconds = time.perf_counter() - began - self._exam.seconds - sum(compiling)
+                    self._test.finish()
+                seconds = time.perf_counter() - began - self._test.seconds - sum(compiling)
             self._counted |= class_loss(learner, task.env, task.seed, curve)
             if isinstance(learner, BaseAgent) and learner.ready:
                 self._counted |= learner.counters()
@@ -124,7 +124,7 @@ class _Run:
             kind.bin_names() if isinstance(kind, Interval) else task.env.spec.arm_names,
             (declared := task.env.spec.declared_range) and kind.round_range(declared),
             learner if task.keep_agent else None,
-            tuple(self._exam.scores),
+            tuple(self._test.scores),
         )
 
     def _place(self) -> str:
@@ -160,7 +160,7 @@ class _Run:
             env.after_step.append(lambda: self._log_round(env, learner))
         with contextlib.closing(env):
             if task.agent.trains:
-                env.after_step.append(lambda: self._exam.reach(env.played))
+                env.after_step.append(lambda: self._test.reach(env.played))
                 timing = timing_keywords(learner, entry.timing)
                 seed = learner_seed(learner, task.seed)
                 learner.train(env, rounds=entry.rounds, seed=seed, **timing)
@@ -198,15 +198,15 @@ class _Run:
         scorer = scorer_for(kind, rounds, task.env.against)
         last_action = -1
         while scorer.rounds < rounds:
-            block = stream.next_block(last_action, most=self._exam.due - scorer.rounds)
+            block = stream.next_block(last_action, most=self._test.due - scorer.rounds)
             actions, probabilities = player.play(block)
             if self._log is not None:
-                losses = kind.price(block, actions).losses
+                losses = kind.losses_of(block, actions).losses
                 self._log.add(block.contexts, block.masks, actions, probabilities, losses)
             scorer.add(block, actions)
             last_action = kind.last_arm(actions)
             self._advance(len(block))
-            self._exam.reach(scorer.rounds)
+            self._test.reach(scorer.rounds)
         return scorer.curve()
 
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
@@ -225,5 +225,5 @@ class _Run:
             if logs_slates:
                 add_slate(self._log, env, decision, info["slot_losses"], marginals)
             learn_arrived(agent, queue, decision, kind.feedback(reward, info))
-            self._exam.reach(number + 1)
+            self._test.reach(number + 1)
         self._round = None

@@ -89,7 +89,7 @@ class Archive:
         self._plain = {timings.label(e.label, t): e.label for e in envs for t in timings.each}
         pairs = [pair for each in earlier if each.common == common for pair in each.pairs.items()]
         keys, before = Keys((key for pair, _ in pairs for key in pair.split()), resume), dict(pairs)
-        settings = [each for agent in agents for each in agent.candidates or [agent]]
+        settings = [each for agent in agents for each in agent.variants or [agent]]
         # By template, because a picked setting runs under its sweep's label.
         self._agent_keys = {id(each.template): keys.of_agent(each) for each in settings}
         self._manifest = manifest = Manifest(
@@ -170,10 +170,10 @@ class Archive:
         return self._folder / self._manifest.run_file(*keys, task.seed, task.env.timing)
 
     def _label_key(self, agent: AgentEntry, experiment: dict[str, Any]) -> str:
-        if not agent.candidates:
+        if not agent.variants:
             return self._agent_key(agent)
-        candidates = [self._agent_key(each) for each in agent.candidates]
-        return Fingerprint(candidates, experiment["tuning_seeds"], experiment["judge_by"]).digest
+        variants = [self._agent_key(each) for each in agent.variants]
+        return Fingerprint(variants, experiment["tuning_seeds"], experiment["judge_by"]).digest
 
     @contextlib.contextmanager
     def _writing(self, blame: type[Exception] = RunError) -> Iterator[None]:

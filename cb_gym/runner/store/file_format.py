@@ -98,7 +98,7 @@ class Manifest:
     """
     Attributes:
         common: the key of our code and the libraries.
-        envs, agents: each label's key. A swept agent's covers its candidates. That of the user's
+        envs, agents: each label's key. A swept agent's covers its variants. That of the user's
             own code ends in a token from the last command that did not resume it.
         picks: each pick, with the key of the chosen agent.
         order: greater for a later command.

@@ -23,7 +23,7 @@ from threadpoolctl import ThreadpoolController
 
 from ...compiled.native.cache import IMPLEMENTATIONS
 from ...core.errors import InputError
-from ..plan.task import Advance, Outcome, Task
+from ..plan.task import Advance, RunOutcome, Task
 from ..play.run import attempt
 from ..versions import is_users
 
@@ -111,7 +111,7 @@ class Dispatch:
         order = Order(task.seed, task.keep_agent, task.log)
         return self._packed[task.env][0], self._packed[task.agent][0], order
 
-    def outcome(self, task: Task, reply: Reply | str) -> Outcome:
+    def outcome(self, task: Task, reply: Reply | str) -> RunOutcome:
         if isinstance(reply, str):
             return task.failure(reply)
         try:

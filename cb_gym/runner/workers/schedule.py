@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from ..plan.task import Outcome, Task
+from ..plan.task import RunOutcome, Task
 from ..play.run import attempt
 from ..progress import Progress
 from .orders import Answer, Died, Dispatch, one_thread
@@ -23,7 +23,7 @@ class _TooLong(BaseException):
 
 def play_all(
     tasks: list[Task], jobs: int, client: Any, progress: Progress
-) -> Generator[tuple[Task, Outcome]]:
+) -> Generator[tuple[Task, RunOutcome]]:
     """Each task with its outcome, as they finish."""
     if client is not None and tasks:
         from .cluster import send
@@ -45,7 +45,7 @@ def play_all(
 
 def _play_elsewhere(
     tasks: list[Task], progress: Progress, send: Callable[..., Generator[tuple[Task, Answer]]]
-) -> Iterator[tuple[Task, Outcome]]:
+) -> Iterator[tuple[Task, RunOutcome]]:
     """`send` carries orders to workers and their answers back, by pipes or by Dask.
 
     A run whose worker dies is tried again last, and alone: another run may have been to blame.
@@ -73,7 +73,7 @@ def _longest_first(tasks: list[Task]) -> list[Task]:
 
 def _play_here(
     tasks: list[Task], progress: Progress, while_short: bool
-) -> Iterator[tuple[Task, Outcome]]:
+) -> Iterator[tuple[Task, RunOutcome]]:
     """With `while_short`, stop once the pace so far says that workers will pay."""
     total = sum(task.guessed_seconds for task in tasks) if while_short else 0.0
     began, behind, played = time.perf_counter(), 0.0, 0

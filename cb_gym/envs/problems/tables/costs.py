@@ -14,7 +14,7 @@ from ....data.columns.cells import as_text
 from ....data.columns.numerals import numbers_among
 from ....data.options import Reading
 from ....data.reading import read_frame
-from ....data.targets import Target
+from ....data.targets import Labelling
 
 # Up to here, copying rows of a K × K matrix is the quickest way to 0/1 losses.
 _MOST_ARMS_IN_A_MATRIX = 256
@@ -65,7 +65,7 @@ class Costs:
         return 1 - shares if self.matrix is None else shares @ self.matrix
 
 
-def table_costs(target: Target, cost_matrix: Any = None) -> Costs:
+def table_costs(target: Labelling, cost_matrix: Any = None) -> Costs:
     if target.losses is not None:
         if cost_matrix is not None:
             raise InputError(f"cost_matrix needs one class a row, but the target is {target.kind}.")
@@ -148,7 +148,7 @@ _NOT_A_SHUFFLE = (0, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class CostNoise:
     """Random losses whose means are the costs.
 
     Attributes:
@@ -179,7 +179,7 @@ class Noise:
         return expected + sizes * ndtri(u).clip(-_CUT, _CUT)
 
 
-def checked_noise(given: Any, costs: Costs) -> Noise | None:
+def checked_noise(given: Any, costs: Costs) -> CostNoise | None:
     if given is None:
         return None
     if isinstance(given, str) and given == "bernoulli":
@@ -187,7 +187,7 @@ def checked_noise(given: Any, costs: Costs) -> Noise | None:
             raise InputError(
                 f'cost_noise="bernoulli" needs costs in [0, 1], not {costs.loss_range}.'
             )
-        return Noise("bernoulli", np.zeros(()))
+        return CostNoise("bernoulli", np.zeros(()))
     shapes = [()] if costs.classes is None or costs.matrix is None else [(), costs.matrix.shape]
     try:
         deviations = np.array(given, np.float64)
@@ -199,4 +199,4 @@ def checked_noise(given: Any, costs: Costs) -> Noise | None:
             'cost_noise must be "bernoulli", a standard deviation, or a matrix of them '
             f"with a row for each class and a column for each arm, not {given!r}."
         )
-    return Noise("gaussian", deviations)
+    return CostNoise("gaussian", deviations)

@@ -8,7 +8,7 @@ import numpy as np
 from ....core.actions.curves import Curves
 from ....core.actions.interval import Interval, checked_action_range
 from ....core.errors import InputError
-from ....data.targets import Target
+from ....data.targets import Labelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Distances:
     masks = None
 
     @classmethod
-    def of(cls, target: Target, action_range: Any) -> "Distances":
+    def of(cls, target: Labelling, action_range: Any) -> "Distances":
         targets = np.ravel(np.asarray(target.losses, np.float64))
         least, most = float(targets.min()), float(targets.max())
         if action_range is None and least == most:

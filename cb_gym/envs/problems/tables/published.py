@@ -20,7 +20,7 @@ from ....data.frame import Frame
 from ....data.options import Reading
 from ....data.reading import read_frame
 from ....data.table import Roles, make_table, split_settings
-from .costs import Noise, table_costs
+from .costs import CostNoise, table_costs
 from .table import TableProblem, from_data, table_problem
 
 
@@ -57,7 +57,7 @@ def mushroom(data: Any, shuffle: bool = True) -> TableProblem:
     frame = read_frame(data, Reading())
     table = make_table(frame, Roles(label=_edibility(frame)), suspicious=False)
     costs = replace(table_costs(table.target, _MEAN_LOSSES), arm_names=("pass", "eat"))
-    return TableProblem(table, costs, Noise("even", _SPREADS), shuffle)
+    return TableProblem(table, costs, CostNoise("even", _SPREADS), shuffle)
 
 
 def _edibility(frame: Frame) -> str:

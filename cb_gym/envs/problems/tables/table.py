@@ -17,7 +17,7 @@ from ....data.columns.fitting import described
 from ....data.encoder import Encoder
 from ....data.limits import MAX_COLUMNS
 from ....data.table import Columns, Table, load_table
-from .costs import Noise, checked_noise, table_costs
+from .costs import CostNoise, checked_noise, table_costs
 from .distances import Distances
 
 # From here on, compiled code repays the import of Numba. It decides which shuffle a seed gives.
@@ -33,7 +33,7 @@ class TableProblem(Problem):
         self,
         table: Table,
         costs: Any = None,
-        noise: Noise | None = None,
+        noise: CostNoise | None = None,
         shuffle: bool = True,
     ) -> None:
         self.table = table
@@ -144,9 +144,9 @@ def _passes_for_standardised(data: Any, table: Table) -> bool:
         return False
     if not isinstance(rows := data[0], np.ndarray) or rows.dtype != np.float32:
         return False
-    rows, (centres, spreads) = rows.reshape(len(rows), -1)[:_ROWS_TRIED], encoder.scaling
+    rows, (centres, stds) = rows.reshape(len(rows), -1)[:_ROWS_TRIED], encoder.scaling
     bounds = table.contexts.min(axis=0), table.contexts.max(axis=0)
-    is_moved = np.square((rows - centres) / spreads - rows).mean(axis=1) > _NEGLIGIBLE_MOVE**2
+    is_moved = np.square((rows - centres) / stds - rows).mean(axis=1) > _NEGLIGIBLE_MOVE**2
     return bool((is_moved & ~are_unscaled(rows, encoder.scaling, bounds)).mean() > 0.01)
 
 

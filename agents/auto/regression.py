@@ -10,11 +10,11 @@ from cb_gym.compiled import Turn, by_reference, choose, implements, keeps, kerne
 
 from ..common.distributions import greedy, least_allowed, normalise
 from ..common.model_agent import predicted_losses
-from ..models import believe, fit
+from ..models import fit, predict_mean_std
 from ..models.pooled import Blend, PooledState
 from .sparse_stack import start_sparse_stack
 
-_OPTIMISM, _SPARSE_OPTIMISM = 1.0, 1.2  # In spreads.
+_OPTIMISM, _SPARSE_OPTIMISM = 1.0, 1.2  # In stds.
 # Each arm gets at least this times √(t/K) plays: steady losses may hide a rare and much better one.
 _LEAST_PLAYS = 0.5
 _HALVINGS = 16
@@ -22,7 +22,7 @@ _HALVINGS = 16
 
 @keeps("model", "plays")
 @by_reference
-class AnyLossesState(NamedTuple):
+class RegressionState(NamedTuple):
     model: PooledState
     plays: np.ndarray
     start: int  # The number of the first round that it learned.
@@ -40,17 +40,17 @@ class AnyLossesState(NamedTuple):
         Blend().refit(self.model, learned - self.start)
 
 
-def start_any_losses(spec: Spec, key: int, start: int) -> AnyLossesState:
+def start_regression(spec: Spec, key: int, start: int) -> RegressionState:
     plays, means, bonuses = np.zeros((3, spec.n_arms))
     model: Any = start_sparse_stack(spec.n_arms) if spec.sparse else Blend().start(spec, key)
     optimism = _SPARSE_OPTIMISM if spec.sparse else _OPTIMISM
-    return AnyLossesState(model, plays, start, optimism, means, bonuses)
+    return RegressionState(model, plays, start, optimism, means, bonuses)
 
 
-@implements(choose, AnyLossesState)
-def _choose(state: AnyLossesState, turn: Turn, p: np.ndarray) -> None:
+@implements(choose, RegressionState)
+def _choose(state: RegressionState, turn: Turn, p: np.ndarray) -> None:
     means, bonuses, learned = state.means, state.bonuses, 0.0
-    believe(state.model, turn.x, means, bonuses)
+    predict_mean_std(state.model, turn.x, means, bonuses)
     for arm in range(len(p)):
         learned += state.plays[arm]
         bonuses[arm] *= state.optimism
@@ -70,7 +70,7 @@ def _choose(state: AnyLossesState, turn: Turn, p: np.ndarray) -> None:
 
 
 @kernel
-def _share(state: AnyLossesState, mask: np.ndarray, pending: float, p: np.ndarray) -> None:
+def _share(state: RegressionState, mask: np.ndarray, pending: float, p: np.ndarray) -> None:
     """From optimistic losses to the shares of `pending` plays that would level the least of them.
 
     A bonus is taken to shrink as 1/√plays. Otherwise a whole batch would go to one arm.
@@ -86,7 +86,9 @@ def _share(state: AnyLossesState, mask: np.ndarray, pending: float, p: np.ndarra
     normalise(mask, p)
 
 
-@implements(learn, AnyLossesState)
-def _learn(state: AnyLossesState, turn: Turn, action: int, probability: float, loss: float) -> None:
+@implements(learn, RegressionState)
+def _learn(
+    state: RegressionState, turn: Turn, action: int, probability: float, loss: float
+) -> None:
     state.plays[action] += 1
     fit(state.model, turn.x, action, loss, 1.0)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cb_gym import Spec
-from cb_gym.compiled import Turn, by_reference, choose, implements, keeps, kernel, learn
+from cb_gym.compiled import Keeper, Turn, by_reference, choose, implements, keeps, kernel, learn
 
 from ..common.distributions import count_allowed, greedy
 from .committee import (
@@ -40,7 +40,7 @@ _RECENCY = 4
 # After so many rounds for each arm, it must hit this often, or this many times as often as chance.
 _TRIAL_AN_ARM, _USEFUL_HIT_RATE, _USEFUL_LIFT = 30, 0.3, 4
 # In nats, too. A miss counts for no more than it would at this miss rate, since misses cluster.
-_MOST_SLUMP, _SURE = 16.0, 0.05
+_CUSUM_THRESHOLD, _SURE = 16.0, 0.05
 # Two bonuses, which fade with experience: optimism for any chance of being right, and curiosity
 # for being untried among rounds that missed. With two arms, either arm's loss tells all.
 _OPTIMISM, _OPTIMISM_POWER = 3.0, 0.4
@@ -122,15 +122,18 @@ def audit_chance(audit: Audit, arm: int, chance: float, hit: bool) -> None:
         audit.tallies[_REFUTED] = 1
 
 
-@keeps("committee", "audit", "levels", "slump")
 @by_reference
-class OneRightArmState(NamedTuple):
+class MulticlassState(NamedTuple):
     committee: Committee
     audit: Audit
     levels: np.ndarray  # The losses of a hit and of a miss. The committee knows them as 0 and 1.
-    slump: np.ndarray  # The evidence that the favourite's hit rate has halved, and in what rounds.
+    cusum: np.ndarray  # The evidence that the favourite's hit rate has halved, and in what rounds.
     start: int  # The number of the first round that it learned.
     floor: float  # The share of play that the loop makes uniform.
+
+    def keep(self, keeper: Keeper) -> None:
+        keeper.migrate(lambda values: values.update(cusum=values.pop("slump")))
+        keeper.fields(self, "committee", "audit", "levels", "cusum")
 
     def next_refit(self, learned: int) -> int:
         return self.start + next_refit_of(self.committee, learned - self.start)
@@ -143,25 +146,25 @@ class OneRightArmState(NamedTuple):
         refit_committee(self.committee, learned - self.start)
 
 
-def start_one_right_arm(
+def start_multiclass(
     spec: Spec, key: int, start: int, levels: ArrayLike, floor: float
-) -> OneRightArmState:
+) -> MulticlassState:
     parts = start_committee(spec, key), start_audit(spec.n_arms)
-    return OneRightArmState(*parts, np.array(levels, np.float64), np.zeros(2), start, floor)
+    return MulticlassState(*parts, np.array(levels, np.float64), np.zeros(2), start, floor)
 
 
-def rounds_since_change(state: OneRightArmState) -> int:
+def rounds_since_change(state: MulticlassState) -> int:
     """For how many rounds other arms have been right than it had learned; 0 if they have not."""
-    evidence, rounds = state.slump
-    return int(rounds) if evidence > _MOST_SLUMP else 0
+    evidence, rounds = state.cusum
+    return int(rounds) if evidence > _CUSUM_THRESHOLD else 0
 
 
 @kernel
-def _watch(slump: np.ndarray, miss_rate: float, hit: bool) -> None:
+def _watch(cusum: np.ndarray, miss_rate: float, hit: bool) -> None:
     """Page's CUSUM test. Once it has passed, it only counts the rounds."""
-    if slump[0] <= _MOST_SLUMP:
-        slump[0] += math.log(0.5 if hit else (1 + miss_rate) / (2 * max(miss_rate, _SURE)))
-        slump[0] = max(slump[0], 0.0)
+    if cusum[0] <= _CUSUM_THRESHOLD:
+        cusum[0] += math.log(0.5 if hit else (1 + miss_rate) / (2 * max(miss_rate, _SURE)))
+        cusum[0] = max(cusum[0], 0.0)
 
 
 def note_size(n_arms: int) -> int:
@@ -169,8 +172,8 @@ def note_size(n_arms: int) -> int:
     return OPINIONS * n_arms + 2
 
 
-@implements(choose, OneRightArmState)
-def _choose(state: OneRightArmState, turn: Turn, p: np.ndarray) -> None:
+@implements(choose, MulticlassState)
+def _choose(state: MulticlassState, turn: Turn, p: np.ndarray) -> None:
     committee = state.committee
     consult(committee, turn.x, turn.note)
     unknown = 0.0  # The share of nearby rounds that missed.
@@ -197,9 +200,9 @@ def _choose(state: OneRightArmState, turn: Turn, p: np.ndarray) -> None:
             break
 
 
-@implements(learn, OneRightArmState)
+@implements(learn, MulticlassState)
 def _learn(
-    state: OneRightArmState, turn: Turn, action: int, probability: float, loss: float
+    state: MulticlassState, turn: Turn, action: int, probability: float, loss: float
 ) -> None:
     loss = (loss - state.levels[0]) / (state.levels[1] - state.levels[0])
     committee, audit, hit = state.committee, state.audit, loss == 0
@@ -209,9 +212,9 @@ def _learn(
     if probe and abs(probe + state.floor * (1 / len(turn.mask) - probe) - probability) < 1e-12:
         audit_probe(audit, hit)
     elif favourite in (-1.0, float(action)):  # A log's other arms say nothing of either.
-        _watch(state.slump, audit.tallies[_MISS_RATE], hit)
+        _watch(state.cusum, audit.tallies[_MISS_RATE], hit)
         audit_favourite(audit, hit)
-    state.slump[1] = (state.slump[1] + 1) * (state.slump[0] > 0)
+    state.cusum[1] = (state.cusum[1] + 1) * (state.cusum[0] > 0)
     combine(committee.weights, turn.note, committee.chances)
     audit_chance(audit, action, committee.chances[action], hit)
     teach(committee, turn.t - state.start, turn.x, turn.note, action, loss)

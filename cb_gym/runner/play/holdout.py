@@ -22,7 +22,7 @@ from . import frozen
 
 
 def check_testable(agent: AgentEntry) -> None:
-    template = (agent.candidates or [agent])[0].template
+    template = (agent.variants or [agent])[0].template
     with placed_at(agent.label):
         frozen.policy_of(template)
     if frozen.explores(template):
@@ -32,7 +32,7 @@ def check_testable(agent: AgentEntry) -> None:
         )
 
 
-class Exam:
+class HoldoutTest:
     """Every test is on the same rounds: the held-out rows, or those that follow the run's last.
 
     Attributes:

@@ -1,11 +1,11 @@
 """How far each arm's plays trail an even share, so that a narrow rule comes back to it.
 
 Narrow widths pay where varied contexts explore for free. Where they don't, an arm that began with
-bad luck is never played again. After t losses, n of them its own, an arm's neglect is
+bad luck is never played again. After t losses, n of them its own, an arm's deficit is
 ln(t/(K(n + 1))), or 0 if that is less. Widening by its root is the device of MOSS (Audibert and
-Bubeck 2009), and changes nothing where every arm is played often.
-A model learns one noise for all arms, mostly from the favourite, so neglect counts for more where
-an arm's own losses vary more than all do.
+Bubeck 2009), and changes nothing where every arm is played often. A model learns one noise for all
+arms, mostly from the favourite, so a deficit counts for more where an arm's own losses vary more
+than all do.
 
 No width helps where an arm's steady losses hide a rare and much better one. So each arm is also
 owed √(t/K)/2 plays, and has a small chance of being forced until it has had them.
@@ -28,10 +28,10 @@ _LEAST_PLAYS = 0.5  # Times √(t/K).
 _FORCING = 2.0  # Over √(Kt): eight times the pace at which plays fall due.
 
 
-class Neglect(NamedTuple):
+class MossBonus(NamedTuple):
     plays: np.ndarray
     sums: np.ndarray  # Of 1, the losses and their squares; then the losses until a refresh.
-    squares: np.ndarray  # weight·neglect: what to add to the square of an arm's width.
+    squares: np.ndarray  # weight·deficit: what to add to the square of an arm's width.
     bonuses: np.ndarray  # The root of that, times the standard error of the arm's mean loss.
     weight: float  # 0 for a rule that is played as written.
     moments: np.ndarray  # (K, 2): the sums of each arm's losses and of their squares.
@@ -47,21 +47,21 @@ def _add_moments(values: dict[str, Any]) -> None:
     values["moments"] = np.outer(values["plays"], totals) / max(count, 1)
 
 
-def start_neglect(spec: Spec, weight: float) -> Neglect:
+def start_moss(spec: Spec, weight: float) -> MossBonus:
     weight = float(weight) * (spec.candidates is None)  # Their places mean nothing.
     plays, squares, bonuses = np.zeros((3, spec.n_arms))
     moments = np.zeros((spec.n_arms, 2))
-    return Neglect(plays, np.zeros(4), squares, bonuses, weight, moments)
+    return MossBonus(plays, np.zeros(4), squares, bonuses, weight, moments)
 
 
-def keeps_neglect_and(name: str) -> Callable[[S], S]:
-    """Like `keeps`. An agent that was saved with no `Neglect` plays on without one."""
+def keeps_moss_and(name: str) -> Callable[[S], S]:
+    """Like `keeps`. An agent that was saved with no `MossBonus` plays on without one."""
 
     def keep(state: Any, keeper: Keeper) -> Any:
         if keeper.loading and "neglect" not in keeper.values:
-            state = state._replace(neglect=state.neglect._replace(weight=0.0))
-        if state.neglect.weight:
-            keeper.part("neglect", state.neglect)
+            state = state._replace(moss=state.moss._replace(weight=0.0))
+        if state.moss.weight:
+            keeper.part("neglect", state.moss)
         return keeper.fields(state, name)
 
     def declare(state_class: Any) -> Any:
@@ -72,32 +72,32 @@ def keeps_neglect_and(name: str) -> Callable[[S], S]:
 
 
 @kernel(inline=True)
-def count_play(neglect: Neglect, action: int, loss: float) -> None:
-    sums, n_arms = neglect.sums, len(neglect.plays)
-    neglect.plays[action] += 1
-    neglect.moments[action, 0] += loss
-    neglect.moments[action, 1] += loss * loss
+def count_play(moss: MossBonus, action: int, loss: float) -> None:
+    sums, n_arms = moss.sums, len(moss.plays)
+    moss.plays[action] += 1
+    moss.moments[action, 0] += loss
+    moss.moments[action, 1] += loss * loss
     sums[0] += 1
     sums[1] += loss
     sums[2] += loss * loss
     sums[3] -= 1
     if sums[3] < 0:  # A logarithm for every arm in every round would double a round's cost.
         sums[3] = max(n_arms, _LEAST_PERIOD, min(sums[0] / _MANY_PLAYS, _LONGEST_PERIOD))
-        _refresh(neglect, 0, n_arms)
-    elif neglect.plays[action] < _MANY_PLAYS and neglect.squares[action] > 0:
-        _refresh(neglect, action, action + 1)
+        _refresh(moss, 0, n_arms)
+    elif moss.plays[action] < _MANY_PLAYS and moss.squares[action] > 0:
+        _refresh(moss, action, action + 1)
 
 
 @kernel(inline=True)
-def favour_neglected(neglect: Neglect, losses: np.ndarray) -> None:
+def subtract_bonuses(moss: MossBonus, losses: np.ndarray) -> None:
     for arm in range(0, len(losses), simd.WIDTH):
-        simd.store(losses, arm, simd.load(losses, arm) - simd.load(neglect.bonuses, arm))
+        simd.store(losses, arm, simd.load(losses, arm) - simd.load(moss.bonuses, arm))
 
 
 @kernel(inline=True)
-def force_owed_plays(neglect: Neglect, mask: np.ndarray, p: np.ndarray) -> None:
-    if neglect.weight:
-        force_least_plays(neglect.plays, neglect.sums[0], mask, p)
+def force_owed_plays(moss: MossBonus, mask: np.ndarray, p: np.ndarray) -> None:
+    if moss.weight:
+        force_least_plays(moss.plays, moss.sums[0], mask, p)
 
 
 @kernel(inline=True)
@@ -114,20 +114,20 @@ def force_least_plays(plays: np.ndarray, rounds: float, mask: np.ndarray, p: np.
 
 
 @kernel(inline=True)
-def variance_of_losses(neglect: Neglect) -> float:
-    count = max(neglect.sums[0], 1.0)
-    return max(neglect.sums[2] / count - (neglect.sums[1] / count) ** 2, 0.0)
+def variance_of_losses(moss: MossBonus) -> float:
+    count = max(moss.sums[0], 1.0)
+    return max(moss.sums[2] / count - (moss.sums[1] / count) ** 2, 0.0)
 
 
 @kernel
-def _refresh(neglect: Neglect, start: int, stop: int) -> None:
-    count, variance = neglect.sums[0], variance_of_losses(neglect)
+def _refresh(moss: MossBonus, start: int, stop: int) -> None:
+    count, variance = moss.sums[0], variance_of_losses(moss)
     for arm in range(start, stop):
-        plays = neglect.plays[arm] + 1
-        behind = count / (len(neglect.plays) * plays)
+        plays = moss.plays[arm] + 1
+        behind = count / (len(moss.plays) * plays)
         square = 0.0
         if behind > 1:
-            own = neglect.moments[arm, 1] - neglect.moments[arm, 0] ** 2 / max(plays - 1, 1)
-            square = neglect.weight * math.log(behind) * max(own / plays / (variance + 1e-12), 1)
-        neglect.squares[arm] = square
-        neglect.bonuses[arm] = math.sqrt(neglect.squares[arm] * variance / plays)
+            own = moss.moments[arm, 1] - moss.moments[arm, 0] ** 2 / max(plays - 1, 1)
+            square = moss.weight * math.log(behind) * max(own / plays / (variance + 1e-12), 1)
+        moss.squares[arm] = square
+        moss.bonuses[arm] = math.sqrt(moss.squares[arm] * variance / plays)

@@ -2,6 +2,7 @@
 
 from .checks.agent import check_agent as check_agent
 from .checks.problem import check_problem as check_problem
+from .core.actions.continuous import ContinuousSpace as ContinuousSpace
 from .core.actions.curves import Curves as Curves
 from .core.actions.slates import Slate as Slate
 from .core.agent import Agent as Agent

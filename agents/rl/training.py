@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from cb_gym import FairEnv, Spec
-from cb_gym.compiled import BaseAgent, FeedbackQueue, Purpose, Reduction, Timing, key, whole_number
+from cb_gym.compiled import BaseAgent, FeedbackQueue, Purpose, Slates, Timing, key, whole_number
 
 from .inputs import NetworkInput
 from .slates import PolicyForEachSlot
@@ -31,6 +31,7 @@ class RLAgent(BaseAgent):
     model: Any = None
     flat_contexts = False
 
+    _reductions = BaseAgent._reductions | {Slates: PolicyForEachSlot}
     _how_to_begin = (
         "This {} is not trained. Call its train(env, rounds, seed), or take it from a run: "
         "run(..., keep_agents=True).agent()."
@@ -62,10 +63,6 @@ class RLAgent(BaseAgent):
         self, contexts: np.ndarray, masks: np.ndarray, slot: int = 0
     ) -> np.ndarray: ...
 
-    def _new_reduction(self) -> Reduction | None:
-        slate = self.spec.slate
-        return super()._new_reduction() if slate is None else PolicyForEachSlot(slate.size)
-
     @contextlib.contextmanager
     def _training(
         self, env: gym.Env, rounds: int, seed: int, timing: Timing
@@ -90,8 +87,7 @@ class RLAgent(BaseAgent):
 
     def _scaled_reward(self, env: FairEnv, queue: FeedbackQueue, reward: float) -> float:
         scale = self._scale
-        if self.spec.slate is not None:  # The mean over its slots lies in the range of an arm's.
-            reward /= sum(self.spec.slate.weights)
+        reward /= self._actions.round_range((0, 1))[1]  # A slate's mean is in an arm's range.
         reward = -queue.reported(env.played, -reward)
         origin, width = scale.origin, scale.width
         if scale.admit(-reward):

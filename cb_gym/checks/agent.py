@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Agent, Decision, Trainer
 from ..core.errors import InputError, warn
 from ..core.registry import agent_label, make_agent
@@ -45,7 +46,7 @@ def check_agent(agent: Any, env: Any = None, rounds: int = 200) -> None:
     if isinstance(agent, Agent):
         checks = _Checks(agent, played, rounds)
         rest = [checks.repeats_itself, checks.takes_late_feedback]
-        if Spec.of(played).action_range is None:
+        if not isinstance(Spec.of(played).actions, ContinuousSpace):
             rest += [checks.honours_masks, checks.tells_its_chances]
         run_checks(agent_label(agent), checks.plays, rest)
     elif isinstance(agent, Trainer):

@@ -13,12 +13,8 @@ from ..core.spec import Spec
 
 
 def as_tables(block: Block, spec: Spec) -> Block:
-    """Where the action is a number, the middles of its bins stand in for arms."""
-    if spec.action_range is None:
-        return block
-    middles = np.tile(spec.actions.actions(np.arange(spec.n_arms)).ravel(), (len(block), 1))
-    expected = block.expected and block.expected.at(middles)
-    return Block(block.contexts, block.losses.at(middles), expected)
+    expected = None if block.expected is None else spec.actions.table(block.expected)
+    return Block(block.contexts, spec.actions.table(block.losses), expected, block.masks)
 
 
 def block_bytes(block: Block, spec: Spec) -> bytes:
@@ -28,12 +24,10 @@ def block_bytes(block: Block, spec: Spec) -> bytes:
 
 def random_play(env: gym.Env, rounds: int) -> Iterator[tuple[Any, np.ndarray, float]]:
     """The observation, mask and reward of each round of seed 0, for random allowed arms."""
-    spec, rng = Spec.of(env), generator(0, Purpose.ACTIONS)
-    slots = spec.slate and spec.slate.size
+    actions, rng = Spec.of(env).actions, generator(0, Purpose.ACTIONS)
     for number in range(rounds):
         observation, info = env.reset(seed=None if number else 0)
-        arms = rng.choice(np.flatnonzero(info["action_mask"]), slots, replace=not slots)
-        reward = env.step(spec.actions.action(arms) if spec.action_range else arms)[1]
+        reward = env.step(actions.sample(rng, info["action_mask"]))[1]
         yield observation, info["action_mask"], float(reward)
 
 

@@ -3,6 +3,7 @@
 The names are described in docs/extending.md. The built-in agents use no others.
 """
 
+from ..core.actions.slates import Slates
 from ..core.contexts import observations
 from ..core.errors import require_extra, unknown, unknown_setting
 from ..core.feedback import FeedbackQueue, Timing
@@ -42,6 +43,7 @@ __all__ = [
     "Part",
     "Purpose",
     "Reduction",
+    "Slates",
     "SlotBySlot",
     "Timing",
     "Turn",

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.actions.continuous import ContinuousSpace
+from ..core.actions.slates import Slates
 from ..core.agent import Decision
 from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError, RunError
@@ -19,7 +21,6 @@ from .feature_table import with_room
 from .keeper import Keeper
 from .loop import AS_GIVEN, NO_ARRIVALS, Shortcut, in_turn, play
 from .outliers import reach_after
-from .reduction import Reduction
 from .slates import RepeatedDraws
 from .smoothing import KeyedSmoothing
 
@@ -57,6 +58,9 @@ class CompiledAgent(CheckedAgent):
     rounds_played: int
     rounds_learned: int
 
+    plays_slates_of_one = True
+
+    _reductions = {ContinuousSpace: KeyedSmoothing, Slates: RepeatedDraws}  # noqa: RUF012
     _early: EarlyRounds | None  # None once the scale has settled.
 
     @abstractmethod
@@ -132,14 +136,6 @@ class CompiledAgent(CheckedAgent):
                 self.rounds_played -= 1
             else:
                 self._reduction.take_back(self)
-
-    def _takes_slates_of(self, size: int) -> bool:
-        return self.plays_slates or size == 1
-
-    def _new_reduction(self) -> Reduction | None:
-        if self.spec.action_range is not None:
-            return KeyedSmoothing()
-        return None if self.spec.slate is None else RepeatedDraws(self.spec.slate.size)
 
     def _start_stream(self, seed: int) -> None:
         self._key = key(seed, Purpose.ACTIONS)
@@ -385,10 +381,7 @@ class CompiledAgent(CheckedAgent):
         if type(memo) is tuple and memo and type(memo[0]) is bytes and memo[0] == self._mark:
             _, rows, context = memo
         else:  # A decision from a log or from another agent.
-            mask = decision.mask
-            if self.spec.candidates is not None and mask is not None:  # It may have widened since.
-                mask = np.pad(mask, (0, max(self.spec.n_arms - len(mask), 0)))
-            context, mask = self._checked_round(decision.context, mask)
+            context, mask = self._checked_round(decision.context, decision.mask)
             rows = self._recalled(self.kernel_inputs(context[None]), mask, memo)
         _, masks, _, losses, actions, probabilities = rows
         if masks is not self._all_allowed and not masks[0, arm]:

@@ -10,9 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..core.actions.arms import Arms
+from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Decision
-from ..core.contexts.candidates import names_of
 from ..core.contexts.projection import DIRECTIONS, MOST_COPIED
 from ..core.contexts.readers import Reader
 from ..core.errors import InputError, warn
@@ -69,6 +68,7 @@ class BaseAgent(ABC):
         plays_candidates: whether it takes rounds that offer arms of their own.
         plays_slates: whether it takes rounds of several arms. A compiled agent may say so if it
             heeds masks, and needs no probability to learn without bias.
+        plays_any_bins: whether it takes a `ContinuousSpace` other than a range of numbers.
         bins: into how many it cuts a range of actions. None is as many as the problem says.
     """
 
@@ -77,8 +77,11 @@ class BaseAgent(ABC):
     projected_size: ClassVar[int] = DIRECTIONS
     plays_candidates: ClassVar[bool] = False
     plays_slates: ClassVar[bool] = False
+    plays_any_bins: ClassVar[bool] = False
     bins: ClassVar[int | None] = None
 
+    # Its way to play each kind of action that is not one arm.
+    _reductions: ClassVar[dict[type, Any]] = {ContinuousSpace: Smoothing}
     _spec: Spec | None = None
     _reduction: Reduction | None = None
     _lock = AgentLock()  # Until it has a problem.
@@ -114,8 +117,8 @@ class BaseAgent(ABC):
                 decision = self._act(seen, mask)
             decision.context = given
             self._actions.label(decision)
-            if arms is not None and self.spec.candidates is not None:
-                self._actions.name_offered(decision, names_of(arms))
+            if arms is not None:
+                self._actions.name_offered(decision, arms)
             return decision
 
     def probabilities(self, context: Any, mask: Any = None, *, arms: Any = None) -> np.ndarray:
@@ -127,7 +130,7 @@ class BaseAgent(ABC):
             if arms is None:
                 return self._floored(*self._checked_round(context, mask))
             p = self._floored(*self._checked_round(*self._offer(context, mask, arms)))
-            return p if self.spec.candidates is None else p[: len(arms)]
+            return self._actions.among(p, arms)
 
     def slot_probabilities(self, context: Any, mask: Any = None, *, arms: Any = None) -> np.ndarray:
         """`(k, K)`: the chance of each arm in each slot of a slate, whatever lies above it.
@@ -140,7 +143,7 @@ class BaseAgent(ABC):
             if arms is not None:
                 context, mask = self._offer(context, mask, arms)
             p = reduction.marginals(self, *self._checked_round(context, mask))
-            return p if arms is None or self.spec.candidates is None else p[:, : len(arms)]
+            return self._actions.among(p, arms)
 
     def probabilities_many(self, contexts: Any, masks: Any = None) -> np.ndarray:
         """`(n, K)`: `probabilities` of each of several contexts, or of each row of a frame."""
@@ -170,7 +173,7 @@ class BaseAgent(ABC):
             if arms is not None:
                 context = self._offer(context, None, arms)[0]
             losses = self._expected_losses(self._contexts.read(context)[1][None])[0]
-        return losses if arms is None or self.spec.candidates is None else losses[: len(arms)]
+        return self._actions.among(losses, arms)
 
     def expected_losses_many(self, contexts: Any) -> np.ndarray:
         """`(n, K)`: `expected_losses` of each of several contexts, or of each row of a frame."""
@@ -198,7 +201,7 @@ class BaseAgent(ABC):
 
     def adopt(self, spec: Spec) -> None:
         """Keep what it has learned, but read contexts and name arms as `spec` does."""
-        own, spec = self.spec, self._in_own_bins(spec)
+        own, spec = self.spec, self._in_own_terms(spec)
         if any(getattr(spec, name) != getattr(own, name) for name in _SHAPE):
             raise InputError(f"{self.name} has learned on {self.spec}, and cannot adopt {spec}.")
         with self._lock:
@@ -252,23 +255,21 @@ class BaseAgent(ABC):
         return self.spec.contexts
 
     @functools.cached_property
-    def _actions(self) -> Arms:
+    def _actions(self) -> Any:
         return self.spec.actions
 
     def check_actions(self, spec: Spec) -> None:
         """Refuse a problem whose kind of action it cannot take."""
-        if spec.candidates is not None and not self.plays_candidates:
-            raise InputError(
-                f"Each round of this problem offers candidates of its own, which {self.name} "
-                f"cannot play as it is set. These can: {_players('plays_candidates')}."
-            )
-        if spec.slate is not None and not self._takes_slates_of(spec.slate.size):
-            raise InputError(
-                f"Each round of this problem shows a slate of {spec.slate.size}, which {self.name} "
-                f"cannot play. These can: {_players('plays_slates')}."
-            )
+        for ability, what in spec.actions.needs().items():
+            if not getattr(self, ability):
+                raise InputError(
+                    f"Each round of this problem {what}, which {self.name} cannot play as it is "
+                    f"set. These can: {_players(ability)}."
+                )
 
-    def _takes_slates_of(self, size: int) -> bool:
+    @property
+    def plays_slates_of_one(self) -> bool:
+        """Whether it takes slates of a single slot."""
         return self.plays_slates
 
     def _set_spec(self, spec: Spec | None) -> None:
@@ -279,35 +280,28 @@ class BaseAgent(ABC):
 
     def _set_problem(self, spec: Spec, rounds: int | None, seed: int | None) -> None:
         self.check_actions(spec)
-        if spec.slate is not None and spec.slate.size > 1:
-            spec = replace(spec, masked=True)  # Each slot forbids the arms above it.
-        spec = self._in_own_bins(spec)
+        spec = self._in_own_terms(spec)
         self.horizon = None if rounds is None else whole_number("rounds", rounds)
         self.run_seed = checked_seed(seed)
         self.reseed(self.run_seed)
         self._set_spec(self._readable(spec) if spec.sparse else spec)
         self._scale = LossScale(spec)
         self._floor = self._uniform_share()
-        self._reduction = self._new_reduction()
+        kinds = (each for each in type(self._actions).__mro__ if each in self._reductions)
+        self._reduction = next((self._reductions[each](self._actions) for each in kinds), None)
 
-    def _new_reduction(self) -> Reduction | None:
-        """Its way to play the problem's kind of action, unless that is one arm."""
-        return None if self.spec.action_range is None else Smoothing()
-
-    def _in_own_bins(self, spec: Spec) -> Spec:
-        bins = self.bins if spec.action_range else None
-        return replace(spec, n_arms=bins) if bins else spec
+    def _in_own_terms(self, spec: Spec) -> Spec:
+        changes = spec.actions.for_agent(self.bins)
+        return replace(spec, **changes) if changes else spec
 
     def _offer(self, context: Any, mask: Any, arms: Any) -> tuple[Any, Any]:
         """The context and the mask of a round among `arms`."""
-        names, layout = names_of(arms), self.spec.candidates
         if mask is not None:
             raise InputError("Give a mask or arms=, not both.")
-        if layout is None:
-            return context, self._actions.named(names)
-        rows = layout.read(context, arms, max(len(arms), self.spec.n_arms))
-        self.make_room(len(rows))
-        return rows, None
+        context, mask = self._actions.offer(context, arms)
+        if mask is None:  # The context holds them.
+            self.make_room(len(context))
+        return context, mask
 
     def make_room(self, count: int) -> None:
         """Among candidates, take rounds of up to `count` from now on. `arms=` does this itself."""

@@ -29,6 +29,7 @@ class CheckedAgent(BaseAgent):
     """
 
     exact_probabilities: ClassVar[bool] = True
+    plays_any_bins = True
     needs_bound: bool = False
     scale_free: ClassVar[bool] = False
     floor: float = 0.0

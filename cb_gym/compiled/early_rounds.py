@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
 from .keeper import Keeper
 
@@ -24,9 +23,7 @@ class EarlyRounds:
         size = 4 * spec.values_a_round - 3 * spec.n_arms
         self.limit = min(_MOST_ROUNDS, max(64, _MOST_BYTES // size))
         self.enough = min(_ENOUGH_ROUNDS, self.limit)
-        shape, none = spec.context_shape, np.zeros(0)
-        contexts: Any = np.zeros((0, *shape), np.float32)
-        contexts = SparseRows.empty(0, *shape) if spec.sparse else contexts
+        contexts, none = spec.contexts.zeros(0), np.zeros(0)
         masks = np.zeros((0, spec.n_arms), np.bool_)
         self._chunks: list[Any] = [(contexts, masks, none.astype(np.int64), none, none)]
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..core.block import Block
 from ..core.feedback import Delay, FeedbackQueue, Timing
 from .agent import CompiledAgent, Rows
 from .loop import in_turn
-from .smoothing import offsets
 
 # A stretch is short enough for Ctrl-C to answer, and for its inputs to stay in the CPU's cache.
 _STRETCH_SECONDS = 0.25
@@ -41,7 +40,12 @@ class FusedPlay:
         self._played = 0
 
     def play(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The arms played in `block`, and their probabilities."""
+        """The actions played in `block`, and their probabilities or densities."""
+        if (reduction := self._agent._reduction) is None:
+            return self._play_arms(block)
+        return reduction.play_block(self._agent, block, self._play_arms)  # type: ignore[attr-defined]
+
+    def _play_arms(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         actions, probabilities = np.empty(len(block), np.int64), np.empty(len(block))
         done = 0
         while done < len(block):
@@ -96,22 +100,6 @@ class FusedPlay:
         in_time = math.ceil(count * _STRETCH_SECONDS / max(seconds, 1e-9))
         in_cache = _MOST_STRETCH_BYTES * count // max(1, rows.inputs.nbytes + rows.notes.nbytes)
         self._stretch = max(1, min(self._stretch * _MOST_GROWTH, in_time, in_cache))
-
-
-class FusedSmoothing(FusedPlay):
-    """Where the action is a number. A round's offset is the same in any bin, so its losses are
-    a table before the agent has chosen.
-    """
-
-    def play(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers played in `block`, and their densities."""
-        agent, count = self._agent, len(block)
-        kind: Any = agent._actions
-        shares = offsets(agent._key, agent.rounds_played, count)
-        numbers = kind.inside(np.arange(kind.count), shares[:, None]).astype(np.float64)
-        numbers.clip(kind.low, kind.high, out=numbers)
-        arms, probabilities = super().play(Block(block.contexts, block.losses.at(numbers)))
-        return numbers[np.arange(count), arms], probabilities / kind.width
 
 
 class _Backlog:

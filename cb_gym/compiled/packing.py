@@ -107,12 +107,12 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray], loads: Callable[..., A
 def saved_type(name: str) -> Any:
     """The class of that name, if a file may have it built without a pickle.
 
-    That is a public class of settings, or `module:Class` for an agent or part that is imported.
+    That is a public class of settings, or `module:Class` for an imported agent, part or space.
     """
     module, _, own = name.rpartition(":")
     if module:
         found = getattr(sys.modules.get(module), own, None)
-        fits = hasattr(found, "keep") or hasattr(found, "next_refit")
+        fits = any(hasattr(found, each) for each in ("keep", "next_refit", "env_space"))
         return found if fits and dataclasses.is_dataclass(found) else None
     for package in _packages():
         found = getattr(package, name) if name in package.__all__ else None

@@ -11,11 +11,14 @@ from .keeper import Keeper
 
 
 class Reduction(ABC):
-    """Takes over an agent's public methods where its kind of action is a `Composite`.
+    """Takes over an agent's public methods where an action is more than one arm.
 
     The agent holds its lock, and has checked the contexts and masks. A reduction lives for one
     problem, and is given the agent in each call.
     """
+
+    def __init__(self, space: Any) -> None:  # noqa: B027
+        """`space` is the agent's action space."""
 
     @abstractmethod
     def act(

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.actions.arms import Arms, Composite
+from ..core.actions.arms import Arms
+from ..core.actions.space import ActionSpace
 from ..core.block import Block
 from ..core.comparators import Comparators
 from ..core.record import Curve
@@ -17,7 +18,10 @@ CURVE_POINTS = 100
 class Scorer:
     """Scores one run. Its curve has evenly spaced points up to `horizon`, and the last round."""
 
-    def __init__(self, n_arms: int, horizon: int = 0, against: Comparators | None = None) -> None:
+    def __init__(
+        self, kind: ActionSpace, horizon: int = 0, against: Comparators | None = None
+    ) -> None:
+        n_arms, self._kind, self._is_tabled = kind.count, kind, isinstance(kind, Arms)
         count = min(horizon, CURVE_POINTS)
         marks = [(point + 1) * horizon // count for point in range(count)]
         self._marks = np.array([*marks, np.iinfo(np.int64).max])
@@ -25,14 +29,16 @@ class Scorer:
         self._least = np.full(count + 1, np.nan)
         self._plays = np.zeros((count + 1, n_arms), np.int64)
         self._sums = np.zeros((2, 2))
-        self._ledger = None if against is None else against.ledger(n_arms)
+        self._ledger = against.ledger(n_arms) if against is not None and self._is_tabled else None
         self._knows_regret = True
-        self._kind = Arms(n_arms)
         self._point = 0
         self.rounds = 0
 
     def add(self, block: Block, actions: np.ndarray) -> None:
-        """Score rounds in which every arm's loss is known."""
+        """Score rounds in which every action's loss is known."""
+        if not self._is_tabled:
+            losses = self._kind.losses_of(block, actions).losses
+            return self.add_played(losses, actions, self._kind.regrets(block, actions))
         self._knows_regret &= block.expected is not None
         if self._ledger is not None:
             start = 0
@@ -43,7 +49,8 @@ class Scorer:
                 if stop > len(block):
                     break
                 self._least[point], start = self._ledger.least(), stop
-        self._add(block.losses, block.losses if block.expected is None else block.expected, actions)
+        expected = block.losses if block.expected is None else block.expected
+        return self._add(block.losses, expected, actions)
 
     def add_played(
         self, losses: np.ndarray, actions: np.ndarray, regrets: np.ndarray | None = None
@@ -82,26 +89,6 @@ class Scorer:
             self._marks, self._sums, self._totals, self._plays if plays is None else plays,
         )  # fmt: skip
         self.rounds += len(actions)
-
-
-class CompositeScorer(Scorer):
-    """For a kind of action that prices itself. A class of policies plays single arms: none here."""
-
-    _kind: Composite
-
-    def __init__(self, kind: Composite, horizon: int = 0) -> None:
-        super().__init__(kind.count, horizon)
-        self._kind = kind
-
-    def add(self, block: Block, actions: np.ndarray) -> None:
-        losses = self._kind.losses_of(block, actions).losses
-        self.add_played(losses, actions, self._kind.regrets(block, actions))
-
-
-def scorer_for(kind: Arms, horizon: int = 0, against: Comparators | None = None) -> Scorer:
-    if isinstance(kind, Composite):
-        return CompositeScorer(kind, horizon)
-    return Scorer(kind.count, horizon, against)
 
 
 @kernel(exact=True, inline=True)

@@ -24,8 +24,8 @@ _WORTH_REHEARSING = 100
 class SlotBySlot(Reduction):
     """For a trained policy that says how it fills each slot."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, space: Any) -> None:
+        self.size = space.slate.size
 
     @abstractmethod
     def conditionals(self, agent: Any, contexts: Any, free: np.ndarray, slot: int) -> np.ndarray:
@@ -85,8 +85,8 @@ class RepeatedDraws(SlotBySlot):
     Slots that turn out unseen are taken off that clock, so draws are numbered apart from it.
     """
 
-    def __init__(self, size: int) -> None:
-        super().__init__(size)
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
         self._draws = 0
         self._bias: PositionBias | None = None
 
@@ -151,7 +151,7 @@ class RepeatedDraws(SlotBySlot):
     def _bias_of(self, agent: Any) -> PositionBias | None:
         """None for one slot, and for a cascade, which tells what was seen."""
         if self._bias is None and self.size > 1 and not agent._actions.slate.cascade:
-            self._bias = PositionBias(self.size, agent._actions.n_identities)
+            self._bias = PositionBias(self.size, agent._actions.one.n_identities)
         return self._bias
 
     def _learn(self, agent: Any, decision: Decision, losses: Any, estimate: bool = True) -> int:
@@ -162,7 +162,8 @@ class RepeatedDraws(SlotBySlot):
             if (scaled := agent.scaled_losses(context[None])) is not None:
                 known = np.full(self.size, np.nan)
                 known[[*slots]] = [loss for _, loss in slots.values()]
-                identities, arms = agent._actions.identities(context), np.asarray(decision.action)
+                identities = agent._actions.one.identities(context)
+                arms = np.asarray(decision.action)
                 predicted = agent._scale.unscaled(scaled[0])
                 examined = bias.examined(identities, predicted, allowed, arms, known, estimate)
                 slots = {slot: each for slot, each in slots.items() if examined[slot]}

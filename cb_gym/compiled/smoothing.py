@@ -1,4 +1,4 @@
-"""How an agent of arms plays a number: it chooses a bin, and the action is uniform within it.
+"""How an agent of arms plays a continuous action: it chooses a bin, and is uniform within it.
 
 Source: the smoothing of Majzoubi et al. (2020), with bins that do not overlap. So an action's
 density is exactly its bin's chance over the bin's width.
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.actions.interval import Interval, checked_density
+from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Decision
+from ..core.block import Block
 from ..core.errors import InputError
 from .draws import subkey, uniform
 from .native.jit import kernel
@@ -22,7 +23,7 @@ class Smoothing(Reduction):
     def act(
         self, agent: Any, context: np.ndarray, mask: np.ndarray | None, deterministic: bool
     ) -> Decision:
-        kind: Interval = agent._actions
+        kind: ContinuousSpace = agent._actions
         if deterministic:
             best = self.best_actions(agent, context[None], kind.masks(None, 1), None)
             return Decision(best[0, ...], 1.0)
@@ -38,7 +39,7 @@ class Smoothing(Reduction):
         return agent._actions.actions(arms)
 
     def update(self, agent: Any, decision: Decision, loss: Any) -> None:
-        kind: Interval = agent._actions
+        kind: ContinuousSpace = agent._actions
         arm, density = kind.arm(decision.action), kind.density_of(decision)
         try:
             loss = float(np.asarray(loss).item())
@@ -57,7 +58,7 @@ class Smoothing(Reduction):
             raise InputError("Give one action, one density and one loss for each context.")
         agent._actions.checked_many(actions)  # All is checked before any is learned.
         for density, loss in zip(densities, np.array(losses, float), strict=True):
-            checked_density(density)
+            agent._actions.checked_chance(density)
             agent.spec.check_loss(loss)
         for context, action, density, loss in zip(contexts, *columns[1:], strict=True):
             self.update(agent, Decision(action, context=context, density=density), loss)
@@ -73,6 +74,16 @@ class Smoothing(Reduction):
 
 class KeyedSmoothing(Smoothing):
     """For a compiled agent. Its draws go by the round's number, so whole blocks can make them."""
+
+    def play_block(self, agent: Any, block: Block, play_arms: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The actions and their densities.
+
+        A round's offset is the same in any bin, so its losses are a table before the agent chooses.
+        """
+        kind, count = agent._actions, len(block)
+        actions = kind.in_every_bin(offsets(agent._key, agent.rounds_played, count))
+        arms, probabilities = play_arms(Block(block.contexts, block.losses.at(actions)))
+        return actions[np.arange(count), arms], probabilities / kind.width
 
     def _offset(self, agent: Any) -> float:
         return offsets(agent._key, agent.rounds_played - 1, 1).item()

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .actions.curves import checked_curves
-from .contexts.candidates import check_offers
-from .contexts.sparse import SparseRows
-from .errors import InputError, placed_at
+from .errors import InputError
+from .round_checks import block_array
 from .spec import Spec
 
 
@@ -23,7 +21,7 @@ class Block:
         expected: `(n, K)`, each arm's expected loss, or None where that is unknown.
         masks: `(n, K)`, True for the allowed arms, or None where all are.
 
-    Where the action is a number, `losses` and `expected` are `Curves`.
+    Where the action is continuous, `losses` and `expected` are `Curves`.
     """
 
     contexts: np.ndarray
@@ -48,68 +46,20 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 
 def checked_block(block: Block, spec: Spec, rounds: range) -> Block:
-    """`block` in the layout that kernels rely on, with the top loss on masked arms.
-
-    Where the range has no top, they cost what the round's worst allowed arm does.
-    """
+    """`block` in the layout that kernels rely on, with the top loss on masked arms."""
     if not isinstance(block, Block):
         raise InputError(f"A problem must return a cb_gym.Block, not {type(block).__name__}.")
-    table = (len(rounds), spec.n_arms)
-    contexts = (_sparse_contexts if spec.sparse else _dense_contexts)(block.contexts, spec, rounds)
-    masks = _checked_masks(block.masks, spec, rounds)
-    if spec.candidates is not None:
-        check_offers(contexts, rounds.start)
-        masks = spec.actions.within(contexts, masks)
-
-    def checked_losses(name: str, values: np.ndarray) -> Any:
-        if spec.action_range is not None:
-            return checked_curves(name, values, spec, len(rounds))
-        values = _array(name, values, np.float64, table)
-        if masks is not None:
-            top: Any = spec.loss_range[1]
-            if top == np.inf:
-                top = values.max(axis=1, where=masks, initial=-np.inf, keepdims=True)
-            values = np.where(masks, values, top)
-        _check_range(name, values, spec, rounds)
-        return values
-
-    losses = checked_losses("losses", block.losses)
-    expected = None if block.expected is None else checked_losses("expected", block.expected)
-    spec.actions.check_rounds(losses, masks, rounds.start)
+    actions, contexts = spec.actions, spec.contexts.checked_block(block.contexts, rounds)
+    masks = actions.within(contexts, _checked_masks(block.masks, spec, rounds))
+    losses, expected = actions.checked_losses("losses", block.losses, masks, spec, rounds), None
+    if block.expected is not None:
+        expected = actions.checked_losses("expected", block.expected, masks, spec, rounds)
+    actions.check_rounds(losses, masks, rounds.start)
     return Block(contexts, losses, expected, masks)
-
-
-def _dense_contexts(given: Any, spec: Spec, rounds: range) -> np.ndarray:
-    if hasattr(given, "tocsr"):
-        raise InputError("The problem gives sparse contexts, so its Spec must say sparse=True.")
-    contexts = _array("contexts", given, np.float32, (len(rounds), *spec.context_shape))
-    if not np.isfinite(contexts).all():
-        row = np.argwhere(~np.isfinite(contexts))[0, 0]
-        raise InputError(f"The context of round {rounds[row]} holds NaN or an infinite value.")
-    return contexts
-
-
-def _sparse_contexts(given: Any, spec: Spec, rounds: range) -> Any:
-    with placed_at(f"In the block that begins with round {rounds.start}"):
-        contexts = SparseRows.of(given, spec.context_size)
-    if len(contexts) != len(rounds):
-        raise InputError(f"A block's contexts must have {len(rounds)} rows, not {len(contexts)}.")
-    return contexts
 
 
 def _arrays(block: Block) -> tuple[Any, ...]:
     return block.contexts, block.losses, block.expected, block.masks
-
-
-def _array(name: str, values: Any, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
-    try:
-        with np.errstate(over="ignore"):
-            array = np.require(values, dtype, ["C", "W", "E"])
-    except (TypeError, ValueError) as error:
-        raise InputError(f"A block's {name} must be numbers of shape {shape}: {error}") from None
-    if array.shape != shape:
-        raise InputError(f"A block's {name} must have shape {shape}, not {array.shape}.")
-    return array
 
 
 def _checked_masks(masks: np.ndarray | None, spec: Spec, rounds: range) -> np.ndarray | None:
@@ -117,17 +67,8 @@ def _checked_masks(masks: np.ndarray | None, spec: Spec, rounds: range) -> np.nd
         return None
     if not spec.masked:
         raise InputError("The problem gives masks, so its Spec must say masked=True.")
-    masks = _array("masks", masks, np.bool_, (len(rounds), spec.n_arms))
+    masks = block_array("masks", masks, np.bool_, (len(rounds), spec.n_arms))
     allows_some = masks.any(axis=1)
     if not allows_some.all():
         raise InputError(f"The mask of round {rounds[int(allows_some.argmin())]} allows no arm.")
     return masks
-
-
-def _check_range(name: str, values: np.ndarray, spec: Spec, rounds: range) -> None:
-    low, high = np.nan_to_num(spec.loss_bounds)  # An infinite loss is in no range.
-    if low <= values.min() and values.max() <= high:
-        return
-    row, arm = np.argwhere(~((low <= values) & (values <= high)))[0]
-    with placed_at(f"Round {rounds[row]}, arm {arm}, in {name}"):
-        spec.check_loss(values[row, arm])

@@ -72,3 +72,15 @@ def checked_mask(mask: Any, n_arms: int) -> np.ndarray:
     if not np.count_nonzero(allowed):
         raise InputError("The mask allows no arm.")
     return allowed
+
+
+def block_array(name: str, values: Any, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    """A part of a `Block`, in the layout that kernels rely on."""
+    try:
+        with np.errstate(over="ignore"):
+            array = np.require(values, dtype, ["C", "W", "E"])
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A block's {name} must be numbers of shape {shape}: {error}") from None
+    if array.shape != shape:
+        raise InputError(f"A block's {name} must have shape {shape}, not {array.shape}.")
+    return array

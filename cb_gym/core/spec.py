@@ -9,8 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from .actions.arms import Arms, Combinations, Offered, count_arms
+from .actions.continuous import ContinuousSpace
 from .actions.interval import USUAL_BINS, Interval, checked_action_range, range_of
 from .actions.slates import Slate, Slates
+from .actions.space import ActionSpace
 from .comparators import Comparators
 from .contexts.candidates import Candidates
 from .contexts.clusters import Clusters
@@ -63,7 +65,8 @@ class Spec:
             numbers, and nothing else here has an entry for each feature.
         sample: some sparse contexts, from which `projected` finds its directions.
         projection: for an agent that needs few dense features, the way to those from sparse rows.
-        action_space: the env's own, where it is a Box, or each of its combinations is an arm.
+        action_space: a `ContinuousSpace` of your own. Or the env's Gymnasium space, where that is a
+            Box, or each of its combinations is an arm.
         clusters: where a table's contexts gather; `cb_gym.policies.Cells` reads it.
         candidates: where each round offers arms of its own, the layout of their rows.
         slate: where a round shows several arms in order, a `Slate`. A number stands for its size.
@@ -89,15 +92,15 @@ class Spec:
     sparse: bool = field(default=False, repr=False)
     sample: SparseRows | None = field(default=None, repr=False)
     projection: Projection | None = field(default=None, repr=False)
-    action_space: gym.Space | None = field(default=None, repr=False)
+    action_space: Any = field(default=None, repr=False)
     clusters: Clusters | None = field(default=None, repr=False)
     candidates: Candidates | None = field(default=None, repr=False)
     slate: Any = field(default=None, repr=False)
     action_range: tuple[float, float] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.action_range is not None:
-            self._check_interval()
+        if self.action_range is not None or isinstance(self.action_space, ContinuousSpace):
+            self._check_continuous()
         n_arms = whole_number("n_arms", self.n_arms, least=2, most=MAX_ARMS)
         sizes = np.atleast_1d(self.context_shape).tolist()
         shape = tuple(whole_number("context_shape", size, least=0) for size in sizes)
@@ -157,14 +160,17 @@ class Spec:
         if self.first_action or self.action_space is not None:
             raise InputError("The arms of a slate count from 0: no first_action or action_space.")
 
-    def _check_interval(self) -> None:
-        object.__setattr__(self, "action_range", checked_action_range(self.action_range))
+    def _check_continuous(self) -> None:
+        if self.action_range is None:
+            object.__setattr__(self, "n_arms", self.action_space.count)
+        else:
+            object.__setattr__(self, "action_range", checked_action_range(self.action_range))
         if self.n_arms is None:
             object.__setattr__(self, "n_arms", USUAL_BINS)
         of_arms = self.masked or self.policies is not None or self.slate is not None
         if of_arms or np.size(self.context_shape) != 1:
             raise InputError(
-                "The action is a number in a range, so the context has shape (d,), and there are "
+                "The action is continuous, so the context has shape (d,), and there are "
                 "no arms to mask, to rank or for policies to advise."
             )
 
@@ -217,7 +223,7 @@ class Spec:
         """A new reader of this problem's contexts."""
         settings = (self.given_shape, self.bounds, self.scaling, self.raw, self.encoder)
         if self.candidates is not None:
-            return CandidateReader(*settings)
+            return CandidateReader(*settings, self.candidates)
         if self.sparse or self.projection is not None:
             return SparseReader(*settings, self.projection)
         is_old = getattr(self.encoder, "guessed", False) and not self.raw
@@ -235,7 +241,13 @@ class Spec:
         return OwnSpace(*(getattr(reader, each.name) for each in fields(reader)))
 
     @property
-    def actions(self) -> Arms:
+    def actions(self) -> Any:
+        """Its action space."""
+        if self.action_range is not None:
+            low, high = self.action_range
+            return Interval(self.n_arms, low=low, high=high, space=self.action_space)
+        if isinstance(self.action_space, ActionSpace):
+            return self.action_space
         if self.slate is None:
             return self._one_action
         one, bounds = self._one_action, self.loss_bounds
@@ -243,11 +255,8 @@ class Spec:
 
     @property
     def _one_action(self) -> Arms:
-        if self.action_range is not None:
-            low, high = self.action_range
-            return Interval(self.n_arms, low=low, high=high, space=self.action_space)
         if self.candidates is not None:
-            return Offered(self.n_arms)
+            return Offered(self.n_arms, layout=self.candidates)
         if self.action_space is not None:
             return Combinations(self.n_arms, space=self.action_space)
         return Arms(self.n_arms, self.first_action, self.arm_names)
@@ -301,11 +310,8 @@ class Spec:
             return replace(env, loss_range=loss_range, range_declared=True)
         if not isinstance(env, gym.Env):
             raise InputError(f"Expected one Gymnasium env, as from gym.make, not {env!r}.")
-        published, actions, slate = attribute(env, "bandit_spec"), env.action_space, None
-        if getattr(published, "slate", None) and actions == published.actions.env_space():
-            actions, slate = spaces.Discrete(published.n_arms), published.slate
-        numbers = range_of(actions) if isinstance(actions, spaces.Box) else None
-        n_arms = USUAL_BINS if numbers else count_arms(actions, MAX_ARMS)
+        published = attribute(env, "bandit_spec")
+        actions = _action_settings(env.action_space, published)
         loss_range = declared_loss_range(env) if loss_range is None else loss_range
         if isinstance(published, cls) and _keeps_spaces(env, published):
             return cls.of(published, None if loss_range is published.loss_range else loss_range)
@@ -314,7 +320,8 @@ class Spec:
             contexts: dict[str, Any] = {"context_shape": (space.width,), "sparse": True}
         else:
             rows = True if published is not None else attribute(env, "arm_features")
-            box = _context_box(space, None if numbers else n_arms, rows)
+            is_box = isinstance(env.action_space, spaces.Box)
+            box = _context_box(space, None if is_box else actions["n_arms"], rows)
             bounds = np.clip(np.array([box.low, box.high], float), -UNBOUNDED, UNBOUNDED)
             own = None if box is space else space
             contexts = {"context_shape": box.shape, "bounds": tuple(bounds), "space": own}
@@ -322,14 +329,10 @@ class Spec:
         if isinstance(published, cls):
             masked = published.masked
         return cls(
-            n_arms,
             loss_range=(0.0, 1.0) if loss_range is None else loss_range,
             masked=masked,
-            first_action=int(actions.start) if isinstance(actions, spaces.Discrete) else 0,
-            action_space=None if isinstance(actions, spaces.Discrete) else actions,
             range_declared=loss_range is not None,
-            slate=slate,
-            action_range=numbers,
+            **actions,
             **contexts,
         )
 
@@ -358,6 +361,17 @@ def declared_loss_range(env: gym.Env) -> tuple[float, float] | None:
     if rewards is not None and np.isfinite(rewards).all():
         return -rewards[1], -rewards[0]
     return None
+
+
+def _action_settings(space: gym.Space, published: Any) -> dict[str, Any]:
+    """A MultiDiscrete or a Box may be a slate or a space that only the problem knows."""
+    if isinstance(space, spaces.Discrete):
+        return {"n_arms": int(space.n), "first_action": int(space.start)}
+    if isinstance(published, Spec) and space == published.actions.env_space():
+        return published.actions.settings()
+    if isinstance(space, spaces.Box):
+        return {"n_arms": USUAL_BINS, "action_range": range_of(space), "action_space": space}
+    return {"n_arms": count_arms(space, MAX_ARMS), "action_space": space}
 
 
 def _keeps_spaces(env: gym.Env, published: Spec) -> bool:

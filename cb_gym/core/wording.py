@@ -17,3 +17,9 @@ def counted(count: int, noun: str) -> str:
 
 def first_few(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+
+
+def listed(first: Sequence[str], count: int) -> str:
+    """The first few of `count` things, and how many more there are."""
+    rest = f" and {count - len(first):,} more" if count > len(first) else ""
+    return (", ".join(first) or "none") + rest

@@ -250,7 +250,7 @@ class Encoder:
                 more = (
                     {"buckets": own.buckets + 1} if found[3] else {"values": (*own.values, value)}
                 )
-                columns.append(replace(own, **more))  # type: ignore[arg-type]
+                columns.append(replace(own, **more))
         return cls(() if tuple(names) == ("constant",) else tuple(columns), guessed=True)
 
     def __repr__(self) -> str:

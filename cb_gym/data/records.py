@@ -70,7 +70,7 @@ def fit_candidates(records: Sequence[dict[str, Any]], arms: Sequence[Any]) -> Ca
         if type(arm) is dict
     ]
     encoders = fit_records(records), fit_records(described)
-    return Candidates(*map(_kinds, encoders, (records, described)), encoders)  # type: ignore[misc]
+    return Candidates(_kinds(encoders[0], records), _kinds(encoders[1], described), encoders)
 
 
 def _kinds(encoder: Encoder, records: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from ..core.actions.arms import Composite
 from ..core.block import Block, concatenate
-from ..core.contexts.observations import pixels
-from ..core.contexts.sparse import SparseBox, SparseRows
+from ..core.contexts.sparse import SparseBox
 from ..core.errors import InputError, warn
 from ..core.problem import Problem, Stream
-from ..core.round_checks import checked_arm
 from ..core.seeds import checked_seed
 from ..core.settings import flag, one_of
 from ..core.spec import Spec
@@ -44,7 +41,6 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
     """
 
     sparse = False
-    _composite: Composite | None = None
     metadata = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(
@@ -58,8 +54,8 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
         self.policies = spec.policies
         self.render_mode = render_mode
         self.sparse = checked_sparse(spec, sparse)
-        self.action_space = (kind := spec.actions).env_space()
-        self._composite = kind if isinstance(kind, Composite) else None
+        self._actions, self._contexts = spec.actions, spec.contexts
+        self.action_space = self._actions.env_space()
         self._all_allowed = np.ones(spec.n_arms, np.int8)
         self._first_repeat = spec.rows
         self._stream: Stream | None = None
@@ -85,20 +81,14 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
             self._block = self._stream.next_block(self._last_arm)
             self._row, self._rows = 0, len(self._block)
         self._in_round = True
-        observation = served_one(self.bandit_spec, self._block.contexts[self._row], self.sparse)
+        observation = self._contexts.served_one(self._block.contexts[self._row], self.sparse)
         return observation, {"action_mask": self._mask()}
 
     def step(self, action: Any) -> tuple[np.ndarray, SupportsFloat, bool, bool, dict[str, Any]]:
         if not self._in_round:
             raise ResetNeededError(ONE_ROUND)
         block, row = self._block, self._row
-        if (kind := self._composite) is None:
-            action = arm = checked_arm(action, self.bandit_spec.n_arms)
-            loss, info = block.losses.item(row, arm), {}
-        else:
-            (action,) = actions = kind.checked_many([action])
-            priced, arm = kind.losses_of(block[row : row + 1], actions), kind.last_arm(actions)
-            loss, info = priced.losses.item(), {name: each[0] for name, each in priced.info.items()}
+        action, arm, loss, info = self._actions.play(block, row, action)
         if self._round == self._first_repeat:
             self._first_repeat = None
             warn_of_repeats("The table", self._round)
@@ -107,7 +97,7 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
         if self.render_mode == "human":
             self.render()
         # The round's own context, so that no later round shows early.
-        observation = served_one(self.bandit_spec, block.contexts[row], self.sparse)
+        observation = self._contexts.served_one(block.contexts[row], self.sparse)
         return observation, 0.0 - loss, True, False, info
 
     def round_ahead(self, later: int) -> Round:
@@ -127,7 +117,7 @@ class BanditEnv(gym.Env[np.ndarray, Any]):
         row, masks = self._row + later, self._block.masks
         context = self._block.contexts[row]
         mask = self._all_allowed.view(np.bool_) if masks is None else masks[row]
-        return Round(served_one(self.bandit_spec, context, self.sparse), context, mask)
+        return Round(self._contexts.served_one(context, self.sparse), context, mask)
 
     def action_masks(self) -> np.ndarray:
         """True for each arm that this round allows."""
@@ -167,24 +157,9 @@ def checked_sparse(spec: Spec, sparse: Any) -> bool:
 
 
 def served_space(spec: Spec, sparse: bool) -> gym.Space:
-    """A problem's contexts are always flat. One with a `space` is served as images."""
     if sparse:
         return SparseBox(spec.context_size)
     return spec.observation_space() if spec.space is None else spec.space
-
-
-def served(spec: Spec, contexts: Any, sparse: bool) -> Any:
-    if sparse:
-        return (contexts if spec.sparse else SparseRows.of(contexts)).tocsr()
-    if spec.sparse:
-        return contexts.toarray()
-    return contexts.copy() if spec.space is None else pixels(spec.space, contexts)
-
-
-def served_one(spec: Spec, context: Any, sparse: bool) -> Any:
-    """A sparse context is a matrix of one row, and a dense one is not."""
-    observation = served(spec, context, sparse)
-    return observation[0] if spec.sparse and not sparse else observation
 
 
 def refuse_sharing(env: gym.Env) -> None:

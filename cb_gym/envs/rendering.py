@@ -9,7 +9,7 @@ import numpy as np
 from ..core.block import Block
 from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
-from ..core.wording import printable
+from ..core.wording import listed, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,82 +21,54 @@ _LETTERS_A_ROW = 72
 
 
 class Shown(NamedTuple):
-    """What an agent knows of a round. `arm` is None until it is played.
-
-    Of a slate, `arm` is the top one, and `slots` holds every arm with its loss. Where the action
-    is a number, `arm` is that number.
-    """
+    """What an agent knows of a round. Once it is played: the checked action, and its losses."""
 
     number: int
     context: np.ndarray
     mask: np.ndarray
-    arm: Any
-    loss: float
-    slots: tuple[tuple[int, float], ...] = ()
+    action: Any = None
+    losses: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, spec: Spec, block: Block, row: int, number: int, action: Any) -> "Shown":
-        """`action` is checked already, or None."""
         mask = np.ones(spec.n_arms, np.bool_) if block.masks is None else block.masks[row]
-        waiting = cls(number, block.contexts[row], mask, None, np.nan)
         if action is None:
-            return waiting
-        losses, info = spec.actions.losses_of(block[row : row + 1], actions := np.array([action]))
-        played = zip(actions.ravel().tolist(), info.get("slot_losses", losses).flat, strict=True)
-        (arm, loss), *_ = slots = tuple(played)
-        return waiting._replace(arm=arm, loss=loss, slots=slots if spec.slate else ())
+            return cls(number, block.contexts[row], mask)
+        losses, info = spec.actions.losses_of(block[row : row + 1], np.array([action]))
+        told = spec.actions.feedback(-losses.item(), {name: x[0] for name, x in info.items()})
+        return cls(number, block.contexts[row], mask, action, tuple(np.ravel(told)))
 
 
 def render(mode: str, spec: Spec, shown: Shown) -> Any:
     if mode == "rgb_array":
         return _image(spec, shown)
-    lines = _title(spec, shown), _context_line(spec, shown), _allowed_line(spec, shown)
+    allowed = f"  allowed: {spec.actions.describe_allowed(shown.mask)}"
+    lines = _title(spec, shown), _context_line(spec, shown), allowed
     text = printable("\n".join(lines))
     return print(text) if mode == "human" else text
 
 
 def _title(spec: Spec, shown: Shown) -> str:
-    if shown.arm is None:
-        return f"round {shown.number}: waiting for an {'action' if spec.action_range else 'arm'}"
-    if spec.action_range is not None:
-        return f"round {shown.number}: action {shown.arm:.6g}, loss {shown.loss:.4g}"
-    if shown.slots:
-        names = spec.arm_names or range(spec.n_arms)
-        slots = [f"{names[arm]} (loss {loss:.4g})" for arm, loss in shown.slots[:_MOST_LISTED]]
-        return f"round {shown.number}: slate {_listed(slots, len(shown.slots))}"
-    name = "" if spec.arm_names is None else f" ({spec.arm_names[shown.arm]})"
-    forbidden = "" if shown.mask[shown.arm] else ", the top loss, as it was not allowed"
-    return f"round {shown.number}: arm {shown.arm}{name}, loss {shown.loss:.4g}{forbidden}"
+    if shown.action is None:
+        return f"round {shown.number}: waiting for an action"
+    played = spec.actions.describe_play(shown.action, shown.losses, shown.mask)
+    return f"round {shown.number}: {played}"
 
 
 def _context_line(spec: Spec, shown: Shown) -> str:
     values, whose = shown.context, "context"
     if isinstance(values, SparseRows):
         pairs = zip((row := values.copy()).indices[:_MOST_LISTED], row.values, strict=False)
-        listed = _listed([f"{index}:{value:.3g}" for index, value in pairs], row.size)
-        return f"  context, of {row.width:,} features: {listed}"
+        shown_pairs = listed([f"{index}:{value:.3g}" for index, value in pairs], row.size)
+        return f"  context, of {row.width:,} features: {shown_pairs}"
     if spec.has_arm_features:
-        if shown.arm is None:
+        if shown.action is None:
             return f"  context: {values.shape[1]:,} features for each of {spec.n_arms:,} arms"
-        values, whose = values[shown.arm], "its features"
+        values, whose = values[np.ravel(shown.action)[0]], "its features"
     cells = [f"{value:.3g}" for value in values[:_MOST_LISTED]]
     if spec.feature_names is not None:
         cells = [f"{name}={cell}" for name, cell in zip(spec.feature_names, cells, strict=False)]
-    return f"  {whose}: {_listed(cells, len(values))}"
-
-
-def _allowed_line(spec: Spec, shown: Shown) -> str:
-    if spec.action_range is not None:
-        return "  allowed: any number from {:g} to {:g}".format(*spec.action_range)
-    arms = np.flatnonzero(shown.mask)
-    if len(arms) == spec.n_arms:
-        return f"  allowed: all {spec.n_arms:,} arms"
-    return f"  allowed: {_listed([str(arm) for arm in arms[:_MOST_LISTED]], len(arms))}"
-
-
-def _listed(first: Sequence[str], count: int) -> str:
-    rest = f" and {count - len(first):,} more" if count > len(first) else ""
-    return (", ".join(first) or "none") + rest
+    return f"  {whose}: {listed(cells, len(values))}"
 
 
 def _image(spec: Spec, shown: Shown) -> np.ndarray:
@@ -109,9 +81,7 @@ def _image(spec: Spec, shown: Shown) -> np.ndarray:
     figure.subplots_adjust(left=0.12, right=0.97, top=0.89, bottom=0.13, hspace=0.5)
     figure.suptitle(_cut(_title(spec, shown), _LETTERS_A_ROW), fontsize=11, parse_math=False)
     _draw_context(above, spec, shown.context)
-    _draw_arms(below, spec, shown.mask, shown.arm, shown.loss)
-    for arm, loss in shown.slots[1:]:
-        below.plot(arm, loss, "o", color=_ORANGE, ms=7)
+    _draw_arms(below, spec, shown)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in a script the font lacks.
         canvas.draw()
@@ -138,15 +108,18 @@ def _draw_context(axes: "Axes", spec: Spec, context: np.ndarray) -> None:
         _name_columns(axes, "feature", len(context), spec.feature_names)
 
 
-def _draw_arms(axes: "Axes", spec: Spec, mask: np.ndarray, arm: int | None, loss: float) -> None:
-    low, high = spec.loss_range
+def _draw_arms(axes: "Axes", spec: Spec, shown: Shown) -> None:
+    (low, high), mask = spec.loss_range, shown.mask
     if not spec.has_bounded_losses:
-        reach = (arm is not None and abs(loss)) or 1.0
+        reach = max(map(abs, shown.losses), default=0) or 1.0
         low, high = np.clip((-reach, reach), low, high) + np.array([0, reach * (low >= reach)])
     bottom, top = low - (high - low) / 10, high + (high - low) / 10
     _fill_columns(axes, bottom, np.where(mask, bottom, top), color="0.88")
-    if arm is not None:
-        axes.plot([arm, arm], [low, loss], "-o", color=_ORANGE, lw=3, ms=9, markevery=[1])
+    if shown.action is not None:
+        played = np.array([shown.action])
+        places = (played if spec.action_range else spec.actions.arms_in(played)).ravel()
+        axes.vlines(places[0], low, shown.losses[0], color=_ORANGE, lw=3)
+        axes.plot(places, shown.losses, "o", color=_ORANGE, ms=8)
     axes.set_ylim(bottom, top)
     axes.set_ylabel("loss")
     if spec.action_range is not None:

@@ -19,7 +19,7 @@ from ..data.logs.log import Log
 from ..data.logs.reading import as_log
 from ..data.logs.slots import refuse_slots
 from ..data.logs.support import lack_of_support
-from .env import BanditEnv, ResetNeededError, checked_sparse, served_one, served_space
+from .env import BanditEnv, ResetNeededError, checked_sparse, served_space
 from .rendering import Shown, render
 
 _FEW_ROUNDS = 100
@@ -69,7 +69,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         refuse_slots(log, "A replay")
         with contextlib.suppress(InputError):  # Any agent plays fixed arms, if they fit in memory.
             log = log.on_fixed_arms()
-        if log.action_range is not None:
+        if log.has_densities:
             raise InputError(
                 "A replay needs arms: no agent would play a logged number again. Use "
                 "cb_gym.evaluate, or cb_gym.warm_start."
@@ -82,7 +82,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         self.render_mode = render_mode
         # No step can leave the range of the log's own outcomes.
         self.bandit_spec = spec = replace(self.log.spec(), range_declared=True)
-        self.loss_range = spec.loss_range
+        self.loss_range, self._contexts = spec.loss_range, spec.contexts
         self.sparse = checked_sparse(spec, sparse)
         self.observation_space = served_space(spec, sparse)
         self.action_space = spaces.Discrete(spec.n_arms)
@@ -135,7 +135,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         arm, row = checked_arm(action, self.log.n_arms), self._row()
         loss = self._answer(arm, row)
         if loss is not None:
-            self._last = Shown(self._rounds, self._stored(), self.action_masks(), arm, loss)
+            self._last = Shown(self._rounds, self._stored(), self.action_masks(), arm, (loss,))
         self._at += 1
         self.rows_used = len(self.log) if self.ended else int(self._positions[self._at - 1]) + 1
         self._in_round = self._rejected = loss is None
@@ -157,7 +157,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             return None
         shown = self._last
         if self._in_round or shown is None:
-            shown = Shown(self._rounds, self._stored(), self.action_masks(), None, np.nan)
+            shown = Shown(self._rounds, self._stored(), self.action_masks())
         return render(self.render_mode, self.bandit_spec, shown)
 
     def fingerprint(self) -> str:
@@ -242,7 +242,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         return self.log.features.take(slice(row, row + 1))[0]
 
     def _context(self, row: int | None = None) -> Any:
-        return served_one(self.bandit_spec, self._stored(row), self.sparse)
+        return self._contexts.served_one(self._stored(row), self.sparse)
 
     def _info(self) -> dict[str, Any]:
         return {"action_mask": self.action_masks().astype(np.int8), "rows_used": self.rows_used}

@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from ..core.actions.arms import Composite
 from ..core.block import Block, concatenate
 from ..core.contexts.sparse import SparseBox
 from ..core.errors import InputError
@@ -19,7 +18,6 @@ from .env import (
     ResetNeededError,
     checked_problem,
     checked_sparse,
-    served,
     served_space,
     warn_of_repeats,
 )
@@ -55,8 +53,8 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         self.metadata = {"render_modes": render_modes, "render_fps": 4, "autoreset_mode": mode}
         self.render_mode = render_mode and one_of("render_mode", render_mode, render_modes)
         self.single_observation_space = served_space(spec, sparse)
-        self.single_action_space = (kind := spec.actions).env_space()
-        self._composite = kind if isinstance(kind, Composite) else None
+        self._kind, self._contexts = spec.actions, spec.contexts
+        self.single_action_space = self._kind.env_space()
         self.observation_space = (
             SparseBox(spec.context_size, self.num_envs)
             if sparse
@@ -64,7 +62,7 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         )
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._autoresets = mode is AutoresetMode.SAME_STEP
-        self._row_starts = np.arange(self.num_envs) * spec.n_arms
+        self._serves_copies = not (sparse or spec.sparse or spec.space is not None)
         self._all_true = np.ones(self.num_envs, np.bool_)
         self._all_allowed = np.ones((self.num_envs, spec.n_arms), np.bool_)
         self._first_repeat = spec.rows
@@ -91,31 +89,29 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         self._over = None
         masks = self.action_masks().view(np.int8)
         info = {"action_mask": masks, "_action_mask": self._all_true.copy()}
-        return served(self.bandit_spec, self._waiting.contexts, self.sparse), info
+        return self._contexts.served(self._waiting.contexts, self.sparse), info
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if (block := self._waiting) is None or self._streams is None:
             raise ResetNeededError("No round is waiting: call reset() before step().")
         if self._over is not None and self._over.any():
             raise ResetNeededError(f"Copy {self._over.argmax()} has not been reset since its step.")
-        told: dict[str, Any] = {}
-        if self._composite is None:
-            self._actions = arms = self._checked_arms(actions)
-            rewards = 0.0 - block.losses.take(self._row_starts + arms)
-        else:
-            arms, rewards, told = self._priced(self._composite, block, actions)
+        self._actions = actions = self._kind.checked_copies(actions, self.num_envs)
+        (losses, told), arms = self._kind.losses_of(block, actions), self._kind.arms_in(actions)
+        rewards = 0.0 - losses
+        told |= {f"_{name}": self._all_true.copy() for name in told}
         self._waiting, self._played, self._steps = None, (block, arms), self._steps + 1
         if self._first_repeat and self._steps * self._streams.rounds_a_step > self._first_repeat:
             rows, self._first_repeat = self._first_repeat, None
             warn_of_repeats("The table", rows)
-        spec, true = self.bandit_spec, self._all_true
-        if not self._autoresets:
-            return served(spec, block.contexts, self.sparse), rewards, true.copy(), ~true, told
-        if self.sparse or spec.sparse or spec.space is not None:
-            final = served(spec, block.contexts, self.sparse)
-        else:
+        true = self._all_true
+        if self._autoresets and self._serves_copies:
             final = block.contexts.view()
             final.setflags(write=False)  # Seldom read, so not worth a copy.
+        else:
+            final = self._contexts.served(block.contexts, self.sparse)
+        if not self._autoresets:
+            return final, rewards, true.copy(), ~true, told
         contexts, info = self.reset()
         info.update(final_obs=final, _final_obs=true.copy())
         info.update(final_info=told, _final_info=true.copy())
@@ -143,7 +139,7 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         return tuple(frames)
 
     def _next_rounds(self, streams: "OneStream | OwnStreams") -> Block:
-        return streams.next_rounds(None if self._played is None else self._played[1])
+        return streams.next_rounds(None if self._played is None else self._played[1][:, 0])
 
     def _checked_reset_mask(self, options: dict[str, Any]) -> np.ndarray | None:
         """None if it resets every copy."""
@@ -175,7 +171,7 @@ class BanditVectorEnv(gym.vector.VectorEnv):
                 rows[copy] = self._played[0][copy : copy + 1]
         masks = (self.action_masks() & chosen[:, None]).view(np.int8)
         info = {"action_mask": masks, "_action_mask": chosen.copy()}
-        return served(self.bandit_spec, concatenate(rows).contexts, self.sparse), info
+        return self._contexts.served(concatenate(rows).contexts, self.sparse), info
 
     def _seeds_of(self, chosen: np.ndarray, seed: Any) -> dict[int, int]:
         """As in Gymnasium, one seed stands for a run of them, and None leaves a stream as it is."""
@@ -196,28 +192,6 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         if self.problem.adversary(seed) is None:
             return OneStream(self.problem, seed, self.num_envs)
         return OwnStreams(self.problem, range(seed, seed + self.num_envs))
-
-    def _priced(self, kind: Composite, block: Block, actions: Any) -> tuple[Any, ...]:
-        """Each copy's first arm and reward, and the info in Gymnasium's layout."""
-        if not hasattr(actions, "__len__") or len(actions) != self.num_envs:
-            raise InputError(f"Give one action for each of {self.num_envs} copies.")
-        self._actions = actions = kind.checked_many(actions)
-        losses, info = kind.losses_of(block, actions)
-        told = info | {f"_{name}": self._all_true.copy() for name in info}
-        return kind.arms_in(actions)[:, 0], 0.0 - losses, told
-
-    def _checked_arms(self, actions: Any) -> np.ndarray:
-        given, n_arms = np.asarray(actions), self.bandit_spec.n_arms
-        if given.shape != (self.num_envs,) or given.dtype.kind not in "iub":
-            raise InputError(
-                f"Give one whole-numbered arm for each of {self.num_envs} copies, "
-                f"not {given.dtype} of shape {given.shape}."
-            )
-        arms = given.astype(np.int64)
-        unsigned = arms.view(np.uint64)  # A negative arm becomes huge, so one test finds both.
-        if unsigned[copy := unsigned.argmax()] >= n_arms:
-            raise InputError(f"Copy {copy}'s arm must be in 0..{n_arms - 1}, not {given[copy]}.")
-        return arms
 
 
 def sync_vector_env(

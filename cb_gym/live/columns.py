@@ -67,10 +67,9 @@ def problem_of(
     history: list[Any], usual: list[Any] | None, n_arms: int, among_candidates: bool, **terms: Any
 ) -> Spec:
     """`history` holds rewards with their stored decisions, and `terms` are a `Spec`'s."""
-    rewards, _, _, records, offers, actions, *_ = [*zip(*history[-_FITTED:], strict=True)] or [
-        ()
-    ] * 6
-    records = [*map(json.loads, records)]
+    columns = [*zip(*history[-_FITTED:], strict=True)] or [()] * 6
+    rewards, _, _, texts, offers, actions = columns[:6]
+    records = [*map(json.loads, texts)]
     if among_candidates:
         offered = [arm for each in dict.fromkeys(offers) if each for arm in json.loads(each)]
         layout = fit_candidates(records, [*offered[-_FITTED:], *(usual or ())])
@@ -78,7 +77,7 @@ def problem_of(
         return Spec(n_arms, shape, masked=True, bounds=bounds, candidates=layout, **terms)
     arms = np.array([np.ravel(unpacked(each))[0] for each in actions])
     if ends := terms["action_range"]:
-        arms = np.digitize(arms, np.linspace(*ends, 5)[1:-1])
+        arms = np.digitize(arms, np.linspace(ends[0], ends[1], 5)[1:-1])
     outcomes = np.array([best_of(unpacked(each)) or 0 for each in rewards], float)
     encoder = fit_records(records, (arms, outcomes))
     contexts = encoder.transform(records or [{}])

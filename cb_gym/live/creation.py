@@ -21,6 +21,7 @@ from ..core.settings import flag, number, positive
 from ..core.spec import Spec
 from ..data.encoder import Encoder
 from ..data.logs.decider_file import Settings, Snapshot
+from .choices import choices_of
 from .columns import problem_of
 from .learner import Learner, room_for
 from .records import stored_arms
@@ -80,7 +81,7 @@ def prepare(
         )
     elif losses is not None:
         _declare(agent, losses)
-    spec = agent.spec
+    spec, _ = agent.spec, choices_of(agent)
     if spec.action_range and arms:
         raise InputError("The action is a number in a range, so leave out arms=.")
     is_known = spec.range_declared or _counts_misses(agent)
@@ -258,7 +259,7 @@ def _names(spec: Spec, arms: list[Any] | None) -> list[Any] | None:
     """`arms` name those that have only numbers. Otherwise they are some of the agent's own."""
     if spec.candidates is not None or spec.action_range:
         return None
-    one = replace(spec, slate=None).actions
+    one = spec.actions.slot()
     own = stored_arms([one.label(Decision(arm)).arm for arm in range(spec.n_arms)])[1]
     given = {str(name): name for name in names_of(arms)} if arms else {}
     if spec.arm_names is None and len(given) == len(own) and given.keys() != {*map(str, own)}:

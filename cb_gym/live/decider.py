@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -289,20 +289,13 @@ class Decider:
         chosen = json.dumps(choice.arm), *map(packed, choice[1:])
         when = max(self._now, self._reading)
         self._file.execute(_ADD_DECISION, (number, token, when, record[0], arms[0], *chosen))
-        density = choice.propensity if self._file.settings.action_range else None
+        density = learner.choices.density(choice)
         made = StoredDecision(decision_id(number, token), choice.arm, choice.probability, density)
         return made, partial(learner.remember, token, round_)
 
     def _probabilities(self, record: Any, arms: Any) -> dict[Any, float]:
         learner, round_, number = self._next_round(record, arms)
-        chances, names = learner.probabilities(round_, number).tolist(), round_.names
-        if self._file.settings.action_range:
-            return dict(
-                zip(pairwise(learner.agent.spec.actions.edges.tolist()), chances, strict=True)
-            )
-        named = map(round_.name, range(len(names)))
-        keys = (tuple(name) if type(name) is list else name for name in named)
-        return dict(zip(keys, chances, strict=False))
+        return learner.probabilities(round_, number)
 
     def _reward(self, number: int, token: int, reward: Any) -> str:
         file, settings, feedback = self._file, self._file.settings, self._file.feedback

@@ -5,21 +5,18 @@ import io
 import json
 import math
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..compiled.agent import CompiledAgent
 from ..compiled.checked_agent import CheckedAgent
-from ..compiled.rankings import count_values
 from ..compiled.saving import read_agent, write_agent
-from ..core.agent import Decision
-from ..core.contexts.sparse import SparseRows
 from ..core.errors import CBGymWarning, InputError
-from ..core.round_checks import checked_arm, checked_probability
 from ..core.seeds import checked_seed
 from ..data.logs.decider_file import Settings, Snapshot, unpacked
 from ..data.logs.feedback import Maturity
+from .choices import Choice, choices_of
 from .columns import Novelty, problem_of
 from .rounds import Request, Rounds, has_features
 
@@ -28,18 +25,6 @@ _FREAK, _REWARDS_TO_TELL = 10**6, 20
 _COUNTS = "rewards", "unseen"
 _TERMS = "loss_range", "range_declared", "slate", "action_range"
 _ROOM_THAT_CANNOT_GROW = 32
-# The marginals of a slate's slots are found by enumeration, and a decision must not wait for more.
-_MOST_ENUMERATED = 2**12
-
-
-class Choice(NamedTuple):
-    """As a file holds it. `arm` is in the user's terms, and `action` a place or a number."""
-
-    arm: Any
-    action: Any
-    probability: Any
-    propensity: Any
-    note: bytes | None
 
 
 class Learner:
@@ -60,20 +45,14 @@ class Learner:
         self._is_compiled, self._learns = (
             isinstance(agent, x) for x in (CompiledAgent, CheckedAgent)
         )
-        # Rounds are checked once, here, so an agent that plays single arms need not look again.
-        self._is_direct = type(agent).act is CompiledAgent.act and (
-            getattr(type(agent), "update", None) is CompiledAgent.update
-            and self._is_compiled
-            and agent._reduction is None
-        )
+        self.choices = choices_of(agent)
         agent._contexts._watching = False  # It would take an encoded record for a user's array.
         agent.reseed(self._seed)
         agent._floor = settings.floor  # Not every agent has it as a setting.
         if self._is_compiled:
             agent._set_terms()
             # Its kernels load now, and not while it holds the file.
-            spec, blank = agent.spec, SparseRows.empty(1, agent.spec.context_size)
-            agent._probabilities(blank if spec.sparse else np.zeros(spec.context_shape, "f4"), None)
+            agent._probabilities(agent._contexts.zeros(1)[0], None)
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings, name: str, trusted: bool) -> "Learner":
@@ -114,29 +93,14 @@ class Learner:
         return round_
 
     def lacks_room(self, round_: Request) -> bool:
-        spec = self.agent.spec
-        return spec.candidates is not None and len(round_.names) > spec.n_arms
+        return len(round_.names) > self.agent.spec.n_arms
 
     def act(self, round_: Request, number: int) -> Choice:
         """No two numbers share a random draw."""
-        agent, settings = self.agent, self.settings
         self._set_clock(number)
-        marginals = self._marginals(round_) if settings.slate else None
-        if self._is_direct:
-            decision = agent._act(round_.seen, round_.mask)
-        else:
-            decision = agent.act(round_.context, round_.mask)
-        note = agent.note_of(decision) if self._is_compiled else None
-        note = None if note is None else note.astype("<f8").tobytes()
-        action, probability = decision.action, decision.probability
-        if settings.action_range:
-            return Choice(decision.arm, decision.arm, probability, decision.density, note)
-        if settings.slate:
-            places = action.tolist()
-            own = None if marginals is None else marginals[range(len(places)), places].tolist()
-            return Choice([*map(round_.name, places)], places, probability.tolist(), own, note)
-        place = action if self._is_direct else agent._actions.arm(action)
-        return Choice(round_.name(place), place, probability, None, note)
+        decision, choice = self.choices.act(round_)
+        note = self.agent.note_of(decision) if self._is_compiled else None
+        return choice if note is None else choice._replace(note=note.astype("<f8").tobytes())
 
     def remember(self, token: int, round_: Request) -> None:
         """A reward that comes soon then needs no second reading of its record."""
@@ -144,9 +108,10 @@ class Learner:
         if len(self._recent) > _MOST_RECENT:
             del self._recent[next(iter(self._recent))]
 
-    def probabilities(self, round_: Request, number: int) -> np.ndarray:
+    def probabilities(self, round_: Request, number: int) -> dict[Any, float]:
         self._set_clock(number)
-        return self.agent.probabilities(round_.context, round_.mask)
+        chances = self.agent.probabilities(round_.context, round_.mask).tolist()
+        return dict(zip(self.choices.names(round_), chances, strict=False))
 
     def widen(self, room: int) -> None:
         self.agent.make_room(room)
@@ -160,26 +125,15 @@ class Learner:
             round_ = self.rounds.read(json.loads(record), arms and json.loads(arms))
         agent, settings, action = self.agent, self.settings, unpacked(action)
         if settings.learns_columns:
-            arms = round_.arms or settings.arms
+            arms = round_.arms or settings.arms or []
             played = [arms[at] for at in np.ravel(action)] if has_features(arms) else []
             self.novelty.add(agent.spec, round_.record, played)
         self.rounds.encode(round_)
         self._set_clock(number)
         memo = None if note is None else np.frombuffer(note, "<f8")
-        if self._is_direct:
-            loss, arm = self._loss(reward), checked_arm(action, agent.spec.n_arms)
-            chance = checked_probability(probability)
-            agent._learn_checked(round_.seen, round_.mask, arm, chance, loss, memo)
-        elif self._learns and settings.slate:
-            decision = Decision(action, unpacked(probability), round_.context, round_.mask)
-            before = agent.rounds_learned
-            agent.update(decision, self._loss(reward))
-            self.unseen += len(settings.slate) - (agent.rounds_learned - before)
-        elif self._learns:
-            action = action if settings.action_range else agent._actions.action(action)
-            decision = Decision(action, probability, round_.context, round_.mask, memo)
-            decision.density = propensity
-            agent.update(decision, self._loss(reward))
+        if self._learns:
+            chosen = action, probability, propensity
+            self.unseen += self.choices.learn(round_, chosen, self._loss(reward), memo)
         self.events += 1
         self.rewards += 1
 
@@ -213,23 +167,12 @@ class Learner:
         state = {name: getattr(self, name) for name in _COUNTS} | {"encoded": 1}
         return Snapshot(self.events, json.dumps(state), file.getvalue())
 
-    def _marginals(self, round_: Request) -> np.ndarray | None:
-        count = len(round_.names) if round_.mask is None else int(round_.mask.sum())
-        if count_values(count, self.agent.spec.slate.size) > _MOST_ENUMERATED:
-            return None
-        return self.agent.slot_probabilities(round_.context, round_.mask)
-
     def _set_clock(self, number: int) -> None:
-        """A compiled agent's draws go by the round's number. Its clock counts a slate's slots."""
-        agent, settings = self.agent, self.settings
-        if not self._is_compiled:
-            agent.reseed(self._seed << 64 | number)
-        elif settings.slate:
-            agent.rounds_played = settings.played + len(settings.slate) * (number - 1) - self.unseen
-            agent.rounds_played = max(agent.rounds_played, 0)
-            agent._reduction.skip_to(settings.played + number)
+        """A compiled agent's draws go by the round's number."""
+        if self._is_compiled:
+            self.choices.set_clock(self.settings.played, number, self.unseen)
         else:
-            agent.rounds_played = settings.played + number - 1
+            self.agent.reseed(self._seed << 64 | number)
 
 
 def room_for(agent: Any, count: int, slate: Any) -> int:

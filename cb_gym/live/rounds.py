@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..core.contexts.candidates import check_offers, names_of
-from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError, unknown
 from ..core.spec import UNBOUNDED, Spec
 from ..data.logs.decider_file import Settings
@@ -83,8 +82,7 @@ class Rounds:
 
     def check(self, round_: Request) -> None:
         """Refuse a new round from which an agent could not safely learn."""
-        seen = round_.seen
-        values = seen.values if isinstance(seen, SparseRows) else seen
+        values = self._contexts.values(round_.seen)
         if self._settings.learns_columns or values.dtype.hasobject:
             return
         if np.vdot(values, values) <= self._largest**2:

@@ -1,8 +1,6 @@
 """Shows a log to a trained agent as it saw its own problem: the same features, scale and arms."""
 
 from collections.abc import Callable, Iterator
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +8,9 @@ import pandas as pd
 
 from ..compiled.base_agent import BaseAgent
 from ..compiled.checked_agent import CheckedAgent
-from ..compiled.saving import load_agent
 from ..core.agent import Decision
 from ..core.contexts.sparse import each_copied
 from ..core.errors import InputError
-from ..core.registry import agent_label
 from ..core.spec import Spec
 from ..core.wording import first_few
 from ..data.columns.embedding import Embedded
@@ -31,24 +27,6 @@ def trained_spec(agent: Any) -> Spec | None:
     return agent.spec if isinstance(agent, BaseAgent) and agent.ready else None
 
 
-def unwrapped(policy: Any, allow_pickle: bool, is_file: bool = False) -> tuple[Any, str]:
-    """An agent in place of its file or of its `FittedPolicy`, and what to call the policy."""
-    if is_file or isinstance(policy, PathLike):
-        agent = load_agent(policy, allow_pickle=allow_pickle, resume=True)
-        return agent, f"the agent {Path(policy).name}"
-    if trained_spec(getattr(policy, "agent", None)) is not None and not is_agent(policy):
-        policy = policy.agent
-    if is_agent(policy):
-        return policy, f"the agent {agent_label(policy)}"
-    if callable(policy):
-        return policy, f"the function {getattr(policy, '__name__', '')}".strip()
-    return policy, "the given policy"
-
-
-def is_agent(policy: Any) -> bool:
-    return hasattr(policy, "probabilities") or hasattr(policy, "act")
-
-
 def as_taken_by(agent: Any, log: Log) -> Log:
     """On fixed arms, unless the agent takes candidates."""
     spec = trained_spec(agent)
@@ -60,15 +38,10 @@ def _with_room(agent: Any, log: Log) -> Spec | None:
     """Its spec, once it can take as many candidates as the log offers."""
     if (spec := trained_spec(agent)) is None:
         return None
-    if (spec.action_range is None) != (log.action_range is None):
-        kinds = ("arms", "numbers")[:: 1 if spec.action_range is None else -1]
-        raise _mismatch("its actions are {}, and the log's are {}".format(*kinds))
-    if (spec.candidates is None) != (log.candidates is None):
-        kinds = ("fixed arms", "candidates")[:: 1 if spec.candidates is None else -1]
-        raise _mismatch(
-            "it learned on {}, and the log has {}; for Vowpal Wabbit's text and DSJSON, "
-            "read_log's candidates= says which".format(*kinds)
-        )
+    if (own := spec.actions.slot().noun) != log.space.noun:
+        choice = "; for Vowpal Wabbit's text and DSJSON, read_log's candidates= says which"
+        either = choice * ("candidates" in (own, log.space.noun))
+        raise _mismatch(f"it learned on {own}, and the log has {log.space.noun}{either}")
     if spec.candidates is not None:
         agent.make_room(log.n_arms)
     return trained_spec(agent)
@@ -101,7 +74,7 @@ def agent_chances(agent: Any, log: Log) -> tuple[np.ndarray, np.ndarray]:
 
 
 def agent_numbers(agent: Any, log: Log) -> np.ndarray:
-    """Its best action in each row of a log of numbers."""
+    """Its best action in each row of a log of continuous ones."""
     stretches = _stretches(log, _with_room(agent, log))
     return np.concatenate([agent.best_actions(each[1]).ravel() for each in stretches], dtype=float)
 
@@ -109,7 +82,7 @@ def agent_numbers(agent: Any, log: Log) -> np.ndarray:
 def teach(agent: Any, log: Log) -> None:
     """Update the agent with every row, in order."""
     spec, losses = _with_room(agent, log), log.losses
-    is_arm = log.action_range is None
+    is_arm = not log.has_densities
     actions = _arms(log, spec)[1][log.actions] if is_arm else log.actions
     if log.slots is not None or getattr(spec, "slate", None):
         _teach_slates(agent, log, spec, actions)
@@ -278,7 +251,7 @@ def _arms(log: Log, spec: Spec | None) -> tuple[int, np.ndarray]:
     origin = log.origin
     if spec is None:
         return log.n_arms, np.arange(log.n_arms)
-    if spec.candidates is not None or spec.action_range is not None:
+    if log.candidates is not None or log.has_densities:
         return spec.n_arms, np.arange(log.n_arms)
     if not origin.labelled and (origin.arm_names is None or spec.arm_names is None):
         if log.n_arms != spec.n_arms:

@@ -1,6 +1,5 @@
 """`cb_gym.evaluate`: what would another policy have earned on a log?"""
 
-import copy
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -20,9 +19,10 @@ from .advice import Advice, advise, refutes, support_doubts
 from .estimators import Estimate, checked_names
 from .intervals import ConfidenceInterval, Terms, score_intervals
 from .outcome_model import predictions
+from .policy import read_policy
 from .slates import value_ranking
 from .smoothing import smoothed, typical_rows
-from .targets import Target, resolve_target
+from .targets import Target, target_on_arms
 from .unseen import unplayable_share, unseen_share, with_unseen
 
 if TYPE_CHECKING:
@@ -142,14 +142,17 @@ def evaluate(
         evaluation = Evaluation(log, *valued)
     elif logged_by is not None:
         raise InputError("logged_by= is for a log with positions.")
-    elif log.action_range is None:
-        target = resolve_target(policy, log, allow_pickle)
-        known = unplayable_share(log, target)
-        evaluation = _value(log, log, target, known, estimators, model, threshold, seed)
-    else:
-        binned, target, known, bandwidth, remark = smoothed(log, policy, bandwidth, allow_pickle)
-        evaluation = _value(log, binned, target, known, estimators, model, threshold, seed)
+    elif log.has_densities:
+        target, known, bandwidth, remark = smoothed(
+            log, read_policy(policy, log, allow_pickle), bandwidth
+        )
+        typical = typical_rows(log, target)
+        evaluation = _value(log, target, known, estimators, model, threshold, seed, typical)
         evaluation.advice, evaluation.bandwidth = f"{evaluation.advice} {remark}", bandwidth
+    else:
+        target = target_on_arms(read_policy(policy, log, allow_pickle), log)
+        known = unplayable_share(log, target)
+        evaluation = _value(log, target, known, estimators, model, threshold, seed)
     for message in evaluation.warnings:
         warn(message)
     return evaluation
@@ -157,23 +160,22 @@ def evaluate(
 
 def _value(
     log: Log,
-    on_arms: Log,
     target: Target,
     known: float,
     estimators: str | Iterable[str] | None,
     model: Any,
     threshold: float | None,
     seed: int,
+    typical: Any = slice(None),
 ) -> Evaluation:
-    """`on_arms` is the log with bins in place of numbers. `known` is as for `unseen_share`."""
+    """`known` is as for `unseen_share`, and `typical` as for `score_intervals`."""
     names = _checked_names(estimators, knows_all_arms=target.chances is not None)
     refuse_rows(
         log.propensities < _LEAST_PROBABILITY,
         log.origin,
         lambda row: f"the probability {log.propensities[row]:g} is too small to divide by.",
     )
-    log, on_arms = without_leaks(log), copy.copy(on_arms)
-    on_arms.features = log.features
+    on_arms = (log := without_leaks(log)).binned()
     weights, outcomes = target.logged / log.propensities, log.outcomes
     predicted: Any = None
     if set(names) - set(_NEED_NO_MODEL):
@@ -192,7 +194,6 @@ def _value(
     share, (least, most) = unseen_share(weights, known, log.features), log.outcome_range()
     doubts = support_doubts(on_arms, [weights], known, share)
     unseen = 0.0 if outcomes.any() else most  # No click so far does not mean that none can come.
-    typical = slice(None) if log.action_range is None else typical_rows(log, target)
 
     def intervals_of(
         name: str, terms: Terms | None = None

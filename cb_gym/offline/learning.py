@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled.checked_agent import CheckedAgent
+from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Agent
 from ..core.errors import CBGymWarning, InputError
 from ..core.registry import make_agent
@@ -44,24 +45,24 @@ def warm_start(
             "learns only from its own play: train it on cb_gym/Replay-v0."
         )
     log = without_leaks(as_taken_by(agent, log))
-    if trained_spec(agent) is None and log.slots is not None:
-        spec: Any = replace(log.spec(), slate=log.slots.slate)
-        agent.reset(spec, rounds=rounds, seed=seed)
-    elif trained_spec(agent) is None and log.action_range is not None:
-        if not isinstance(agent, CheckedAgent):
-            raise InputError("A log of numbers teaches only built-in agents.")
-        agent.reset(log.spec(), rounds=rounds, seed=seed)
-    elif trained_spec(agent) is None and log.origin.reread is not None:
-        agent.reset(log.spec(), rounds=rounds, seed=seed)
-    elif trained_spec(agent) is None:
-        # The env only describes the log, so neither the doubts nor the range of a replay hold.
-        with warnings.catch_warnings(action="ignore", category=CBGymWarning):
-            env = ReplayEnv(log, floor=1, scale=False)
-        env.bandit_spec = replace(env.bandit_spec, range_declared=log.range_declared)
-        env.loss_range = env.bandit_spec.loss_range
-        agent.reset(env, rounds=rounds, seed=seed)
+    if trained_spec(agent) is None:
+        agent.reset(_problem_of(log, agent), rounds=rounds, seed=seed)
     teach(agent, log)
     return agent
+
+
+def _problem_of(log: Log, agent: Any) -> Any:
+    """A `Spec`; or, where a replay can be one, the env that a user's own agent expects."""
+    if log.has_densities and not isinstance(agent, CheckedAgent):
+        raise InputError(f"A log of {log.space.noun} teaches only built-in agents.")
+    if log.slots or log.has_densities or log.origin.reread:
+        return replace(log.spec(), slate=log.slots and log.slots.slate)
+    # The env only describes the log, so neither the doubts nor the range of a replay hold.
+    with warnings.catch_warnings(action="ignore", category=CBGymWarning):
+        env = ReplayEnv(log, floor=1, scale=False)
+    env.bandit_spec = replace(env.bandit_spec, range_declared=log.range_declared)
+    env.loss_range = env.bandit_spec.loss_range
+    return env
 
 
 class FittedPolicy:
@@ -79,9 +80,9 @@ class FittedPolicy:
 
     def __call__(self, context: Any, mask: Any = None, *, arms: Any = None) -> Any:
         arm = int(self.agent.probabilities(context, mask, arms=arms).argmax())
-        if self.agent.spec.action_range is not None:
-            return self.agent.spec.actions.action(arm).item()
-        if self.agent.spec.candidates or not (names := self.agent.spec.arm_names):
+        if isinstance(space := self.agent.spec.actions, ContinuousSpace):
+            return space.action(arm).reshape(space.shape).tolist()
+        if not (names := space.names):
             return arm
         position = Position(arm)
         position.name = names[arm]

@@ -1,4 +1,4 @@
-"""From what a user gives as `policy` on a log with positions to its chances in each slot."""
+"""From a `Policy` on a log with positions to its chances in each slot."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ from ..compiled import rankings
 from ..core.errors import InputError, unknown
 from ..data.logs.checks import refuse_rows
 from ..data.logs.log import Log, arms_of
-from .agent_view import each_shown, is_agent, trained_spec, unwrapped
-from .targets import resolve_target
+from .agent_view import trained_spec
+from .policy import Policy, read_policy
+from .targets import target_on_arms
 
 _MOST_SETS = 64  # Past so many sets of arms above a slot, an agent's are sampled.
 
@@ -32,20 +33,18 @@ def allowed_in(log: Log, rounds: np.ndarray) -> np.ndarray:
     return np.ones((len(rounds), log.n_arms), np.bool_) if log.masks is None else log.masks[rounds]
 
 
-def resolve_ranker(policy: Any, log: Log, size: int, seed: int, allow_pickle: bool) -> Ranker:
-    """`log` has one row for each round."""
-    if isinstance(policy, str) and policy == "uniform":
+def resolve_ranker(given: Any, log: Log, size: int, seed: int, allow_pickle: bool) -> Ranker | None:
+    """`log` has one row for each round. None is its own policy."""
+    form, value, label = policy = read_policy(given, log, allow_pickle)
+    if form == "logging":
+        return None
+    if form == "uniform":
         return _uniform(log, size)
-    if isinstance(policy, str) and not policy.endswith(".npz"):
-        return _given([name.strip() for name in policy.split(",")], log, size, policy)
-    policy, label = unwrapped(policy, allow_pickle, is_file=isinstance(policy, str))
-    if is_agent(policy):
-        return _agent(policy, log, size, seed, label)
-    if callable(policy):
-        chunks = log.features.chunks(log.n_arms)
-        answers = [policy(context) for rows in chunks for context in each_shown(log, rows)]
-        return _given(answers, log, size, label)
-    return _given(policy, log, size, "the given ranking")
+    if form == "agent":
+        return _agent(policy, log, size, seed)
+    if form == "constant":
+        value = [name.strip() for name in str(value).split(",")]
+    return _given(value, log, size, "the given ranking" if form == "array" else label)
 
 
 def _uniform(log: Log, size: int) -> Ranker:
@@ -58,8 +57,9 @@ def _uniform(log: Log, size: int) -> Ranker:
     return Ranker(f"uniform play over {log.n_arms:,} arms", marginals, conditionals)
 
 
-def _agent(agent: Any, log: Log, size: int, seed: int, label: str) -> Ranker:
+def _agent(policy: Policy, log: Log, size: int, seed: int) -> Ranker:
     """It fills each slot from its `probabilities` among the arms that are left."""
+    _, agent, label = policy
     if getattr(trained_spec(agent), "slate", None) and not hasattr(agent, "update"):
         raise InputError(
             f"{agent.name} has a policy for each slot. Give its rankings: "
@@ -69,7 +69,7 @@ def _agent(agent: Any, log: Log, size: int, seed: int, label: str) -> Ranker:
     def conditionals(rounds: np.ndarray, free: np.ndarray, slot: int) -> np.ndarray:
         part = log[rounds]
         part.masks = free
-        chances: Any = resolve_target(agent, part).chances
+        chances: Any = target_on_arms(policy, part).chances
         return chances(slice(None))
 
     def marginals(rounds: np.ndarray) -> np.ndarray:

@@ -44,10 +44,7 @@ def value_ranking(
 ) -> tuple[str, list[Estimate], Advice, float]:
     """What was valued, its estimates, the advice, and the log's own mean."""
     shown = _Shown(log, logged_by, allow_pickle)
-    is_logging = isinstance(policy, str) and policy == "logging"
-    target = None
-    if not is_logging:
-        target = resolve_ranker(policy, shown.rounds, shown.size, seed, allow_pickle)
+    target = resolve_ranker(policy, shown.rounds, shown.size, seed, allow_pickle)
     lacks = shown.lacks(target)
     names = _checked_names(estimators, lacks)
     # The pseudo-inverse's weights can average 1 without support, and the marginals' cannot.
@@ -198,7 +195,7 @@ class _Shown:
 
     def _checked_logger(self, policy: Any, allow_pickle: bool) -> Ranker:
         logger = resolve_ranker(policy, self.rounds, self.size, 0, allow_pickle)
-        if logger.conditionals is None or self.alone:
+        if logger is None or logger.conditionals is None or self.alone:
             raise InputError("logged_by is 'uniform'; or an agent, for a log of whole slates.")
         count, n_arms = len(self._arms), self._log.n_arms
         self._duals, marginals = np.empty((count, self.size, n_arms)), np.empty(self._arms.shape)

@@ -1,29 +1,28 @@
-"""Targets on a log whose action is a number.
+"""Targets on a log whose action is continuous.
 
 No row holds exactly the number that a target would play. So what is valued is the target smoothed:
 it plays uniformly within a bandwidth of its number, as far as the range allows, and a row's weight
 is that density over the logged one (Kallus and Zhou 2018; Krishnamurthy et al. 2020). The
-estimates are unbiased for the smoothed target, and say nothing exact of the unsmoothed one.
+estimates are unbiased for the smoothed target, and say nothing exact of the unsmoothed one. In a
+space other than a range of numbers, the target is smoothed over the bin that holds its action.
 """
 
-import copy
-from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.actions.interval import Interval
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError
 from ..core.settings import positive
 from ..data.columns.numerals import numbers_among
 from ..data.logs.checks import numbers, refuse_rows
 from ..data.logs.log import Log
-from .agent_view import agent_chances, agent_numbers, trained_spec, unwrapped
-from .named_rows import named_rows
-from .targets import Target, resolve_target
+from .agent_view import agent_chances, agent_numbers, trained_spec
+from .policy import Policy, unknown_policy
+from .targets import Target, target_on_arms
 
 _USUAL_BANDWIDTH = 0.25  # Of the range, times n^(−1/5), the rate of least squared error.
+_OWN_DENSITY = "It has a density of its own, so nothing was smoothed."
 _MANY_VALUES = 30
 _NEIGHBOURS = 30  # A gap as wide as so many others comes by chance once in 2^30.
 
@@ -31,45 +30,41 @@ _NEIGHBOURS = 30  # A gap as wide as so many others comes by chance once in 2^30
 class Smoothed(NamedTuple):
     """
     Attributes:
-        log: its actions are bins, for a model of the outcome. Its propensities are still densities.
-        target: with its density at each logged action, and its chance of each of those bins.
+        target: with its density at each logged action, and its chance of each of the log's bins.
         unplayed: the share of its play that falls where the log has no actions.
         bandwidth: None for a target that has a density of its own.
         remark: says what was smoothed.
     """
 
-    log: Log
     target: Target
     unplayed: float
     bandwidth: float | None
     remark: str
 
 
-def smoothed(log: Log, policy: Any, bandwidth: float | None, allow_pickle: bool) -> Smoothed:
-    bins: Any = log.interval
-    binned = copy.copy(log)
-    binned.actions, binned.action_range = bins.bins_of(log.actions), None
-    binned.origin = replace(log.origin, arm_names=bins.bin_names())
+def smoothed(log: Log, policy: Policy, bandwidth: float | None) -> Smoothed:
+    bins, (form, value, label) = log.space, policy
     bandwidth = None if bandwidth is None else positive("bandwidth", bandwidth)
-    is_file = isinstance(policy, str) and policy.endswith(".npz") and policy not in _columns(log)
-    policy, label = unwrapped(policy, allow_pickle, is_file)
-    if hasattr(policy, "act") and trained_spec(policy) is None:
+    if form == "agent" and trained_spec(value) is None:
         raise InputError(
-            f"To be valued on this log, a {type(policy).__name__} must be a built-in agent that is "
-            "trained. Or give a function from a context to a number."
+            f"To be valued on this log, a {type(value).__name__} must be a built-in agent that is "
+            "trained. Or give a function from a context to an action."
         )
-    if isinstance(policy, str) and policy in ("uniform", "logging"):
-        if bandwidth is not None:
-            raise InputError(f"The {policy} policy has a density of its own: leave out bandwidth.")
-        own = _uniform(log, bins) if policy == "uniform" else (resolve_target(policy, binned), 0.0)
-        return Smoothed(binned, *own, None, "It has a density of its own, so nothing was smoothed.")
-    if (spec := trained_spec(policy)) is not None and bandwidth is None:
+    if form in ("uniform", "logging") and bandwidth is not None:
+        raise InputError(f"The {form} policy has a density of its own: leave out bandwidth.")
+    if form == "logging":
+        return Smoothed(target_on_arms(policy, log.binned()), 0.0, None, _OWN_DENSITY)
+    if not isinstance(bins, Interval):
+        return _over_bins(log, policy)
+    if form == "uniform":
+        return Smoothed(*_uniform(log, bins), None, _OWN_DENSITY)
+    if form == "agent" and bandwidth is None:
         remark = (
-            f"It is valued as it plays, uniformly within each of its {spec.n_arms} bins; nothing "
-            "more was smoothed. A bandwidth values its best action instead."
+            f"It is valued as it plays, uniformly within each of its {value.spec.n_arms} bins; "
+            "nothing more was smoothed. A bandwidth values its best action instead."
         )
-        return Smoothed(binned, *_agent(policy, label, log, bins), None, remark)
-    centres, label = _numbers(policy, label, log)
+        return Smoothed(*_agent(value, label, log, bins), None, remark)
+    centres, label = _numbers(policy, log)
     low, high = bins.low, bins.high
     refuse_rows(
         ~bins.holds(centres),
@@ -86,7 +81,7 @@ def smoothed(log: Log, policy: Any, bandwidth: float | None, allow_pickle: bool)
         "it, with a wider interval."
     )
     own = _windows(lows, highs, f"{label}, smoothed over ±{width:g}", log, bins)
-    return Smoothed(binned, *own, width, remark)
+    return Smoothed(*own, width, remark)
 
 
 def typical_rows(log: Log, target: Target) -> Any:
@@ -98,27 +93,35 @@ def typical_rows(log: Log, target: Target) -> Any:
     return near if len(np.unique(log.outcomes[near])) >= _MANY_VALUES else slice(None)
 
 
-def _columns(log: Log) -> list[str]:
-    return [] if log.origin.frame is None else log.origin.frame.names
+def _over_bins(log: Log, policy: Policy) -> Smoothed:
+    space, binned, (form, value, label), remark = log.space, log.binned(), policy, _OWN_DENSITY
+    if form == "agent":
+        policy = Policy("array", agent_chances(value, log)[0], label)
+    elif form != "uniform":
+        given = np.asarray(value)
+        actions = np.broadcast_to(given, log.actions.shape) if given.shape == space.shape else given
+        policy = Policy("array", space.arms(actions), label)
+        remark = "This is the value of playing uniformly within the bin of the policy's action."
+    target = target_on_arms(policy, binned)
+    unplayed = 1 - sum(
+        float(target.chances(rows)[:, np.unique(binned.actions)].sum()) / len(log)  # type: ignore[misc]
+        for rows in log.features.chunks(log.n_arms)
+    )
+    return Smoothed(target._replace(logged=target.logged / space.width), unplayed, None, remark)
 
 
-def _numbers(policy: Any, label: str, log: Log) -> tuple[np.ndarray, str]:
+def _numbers(policy: Policy, log: Log) -> tuple[np.ndarray, str]:
     """The number that it would play in each row."""
-    if isinstance(policy, str):
-        frame, name = log.origin.frame, policy.removeprefix("column:")
-        if name in _columns(log):
-            return frame.numbers(frame.position(name)), f"the column {name}"
-        if not (spelled := numbers_among([policy])):
-            error = unknown("policy", policy, ["uniform", "logging", *_columns(log)])
-            raise InputError(f"{error} Or give a number, or the .npz file of a saved agent.")
-        policy = spelled[0]
-    if isinstance(policy, Real):
-        return np.full(len(log), float(policy)), f"always {float(policy):g}"
-    if trained_spec(policy) is not None:
-        return agent_numbers(policy, log), f"the best action of {label}"
-    if callable(policy):
-        policy = [policy(row) for row in named_rows(log)]
-    return numbers(policy, f"The actions of {label}", len(log), column=True), label
+    form, value, label = policy
+    if form == "column":
+        return log.origin.frame.numbers(value), label
+    if form == "agent":
+        return agent_numbers(value, log), f"the best action of {label}"
+    if form != "constant":
+        return numbers(value, f"The actions of {label}", len(log), column=True), label
+    if not (spelled := numbers_among([value]) if isinstance(value, str) else [float(value)]):
+        raise unknown_policy(value, log)
+    return np.full(len(log), spelled[0]), f"always {spelled[0]:g}"
 
 
 def _edges(bins: Interval) -> np.ndarray:

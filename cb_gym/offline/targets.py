@@ -1,23 +1,18 @@
-"""From what a user gives as `policy` to its chance of each arm in each row."""
+"""From a `Policy` to its chance of each arm in each row."""
 
-import os
 from collections.abc import Callable, Mapping
-from numbers import Real
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..compiled.checked_agent import CheckedAgent
 from ..core.errors import InputError, unknown
-from ..core.registry import agent_entries
 from ..data.columns.numerals import numbers_among
 from ..data.logs.checks import numbers, refuse_rows
 from ..data.logs.log import Log, arms_of, numbers_are_names, positions
 from ..data.logs.support import listed_arms
-from .agent_view import agent_chances, is_agent, trained_spec, unwrapped
-from .named_rows import named_rows
+from .agent_view import agent_chances
+from .policy import Policy, unknown_policy
 
 _TOLERANCE = 1e-4
 
@@ -41,21 +36,24 @@ class Position(int):
     name: str
 
 
-def resolve_target(policy: Any, log: Log, allow_pickle: bool = False) -> Target:
-    if isinstance(policy, str):
-        return _by_name(policy, log, allow_pickle)
-    if isinstance(policy, Real):
-        target = _fixed_arm(arm := _named(policy, log), log)
-        if not numbers_are_names(log):
-            _check_other_reading(given := pd.Series([arm]), arms_of(given, log), log, "the policy")
-        return target
-    policy, label = unwrapped(policy, allow_pickle)
-    if is_agent(policy):
-        return _agent(policy, log, label)
-    if callable(policy):
-        answers = [_in_arm_order(policy(row), log) for row in named_rows(log)]
-        return _array(answers, log, label, are_arms=True)
-    return _array(_in_arm_order(policy, log), log, label)
+def target_on_arms(policy: Policy, log: Log) -> Target:
+    form, value, label = policy
+    if form == "uniform":
+        return _uniform(log)
+    if form == "logging":  # Given the context, the logged arm is a draw from the logging policy.
+        return _arms(log.actions, log, label)._replace(logged=log.propensities)
+    if form == "constant":
+        return _constant(value, label, log)
+    if form == "column":
+        codes, values, _ = log.origin.frame.classes(value)
+        refuse_rows(codes < 0, log.origin, lambda _: f"{label} has no arm.")
+        return _chosen(arms_of(pd.Series(values), log)[codes], log, label)
+    if form == "agent":
+        chances, arms = agent_chances(value, log)
+        return _table(_checked_distributions(chances, log, label)[:, arms], log, label)
+    if form == "answers":
+        return _array([_in_arm_order(each, log) for each in value], log, label, are_arms=True)
+    return _array(_in_arm_order(value, log), log, label)
 
 
 def _named(arm: Any, log: Log) -> Any:
@@ -86,42 +84,18 @@ def _in_arm_order(given: Any, log: Log) -> Any:
     return ordered
 
 
-def _by_name(name: str, log: Log, allow_pickle: bool) -> Target:
-    frame = log.origin.frame
-    columns = [] if frame is None else frame.names
-    kind, _, rest = name.partition(":")
-    if name == "uniform":
-        return _uniform(log)
-    if name == "logging":
-        # Given the context, the logged arm is a draw from the logging policy.
-        return _arms(log.actions, log, "the logging policy")._replace(logged=log.propensities)
-    if kind == "column" or (name in columns and name not in log.arm_names):
-        return _column(rest if kind == "column" else name, log)
-    if name in log.arm_names and name in columns:
-        raise InputError(f"{name!r} is an arm and a column; say arm:{name} or column:{name}.")
-    if name in log.arm_names or kind == "arm":
-        return _fixed_arm(name if name in log.arm_names else rest, log)
-    if name.isdecimal() and not log.origin.labelled:
-        return _fixed_arm(int(name), log)
-    if numbers_among([name]) and not os.path.isfile(name):
-        return _fixed_arm(name, log)
-    if os.path.isfile(name) or name.endswith(".npz"):
-        return resolve_target(Path(name), log, allow_pickle)
-    if name in agent_entries():
-        raise InputError(
-            f"{name} is an agent that has yet to learn. Give the file of a trained one; or, to see "
-            "how it would learn, replay the log with cb-gym run --log."
-        )
-    error = unknown("policy", name, ["uniform", "logging", *log.arm_names, *columns])
-    raise InputError(f"{error} Or give the file of a saved agent.")
-
-
-def _column(name: str, log: Log) -> Target:
-    if (frame := log.origin.frame) is None:
-        raise InputError(f"Only a log from a table has columns; this one has no {name!r}.")
-    codes, values, _ = frame.classes(frame.position(name, "policy column"))
-    refuse_rows(codes < 0, log.origin, lambda _: f"the column {name!r} has no arm.")
-    return _chosen(arms_of(pd.Series(values), log)[codes], log, f"the column {name}")
+def _constant(arm: Any, label: str, log: Log) -> Target:
+    if not isinstance(arm, str):
+        target = _fixed_arm(arm := _named(arm, log), log)
+        if not numbers_are_names(log):
+            _check_other_reading(given := pd.Series([arm]), arms_of(given, log), log, "the policy")
+        return target
+    if arm == label and arm not in log.arm_names:
+        if arm.isdecimal() and not log.origin.labelled:
+            return _fixed_arm(int(arm), log)
+        if not numbers_among([arm]):
+            raise unknown_policy(arm, log)
+    return _fixed_arm(arm, log)
 
 
 def _chosen(arms: np.ndarray, log: Log, label: str) -> Target:
@@ -243,19 +217,3 @@ def _checked_distributions(values: np.ndarray, log: Log, label: str) -> np.ndarr
         lambda row: f"the probabilities of {label} are negative or do not sum to 1: {values[row]}.",
     )
     return chances
-
-
-def _agent(agent: Any, log: Log, label: str) -> Target:
-    """The agent is frozen: it learns nothing from the log."""
-    if not hasattr(agent, "probabilities"):
-        raise InputError(
-            f"To be valued, a {type(agent).__name__} needs a method probabilities(context, mask). "
-            "Or give a function from a context to an arm."
-        )
-    if isinstance(agent, CheckedAgent) and trained_spec(agent) is None:
-        raise InputError(
-            f"This {type(agent).__name__} is not trained. Train it first; or, to see how it would "
-            "learn, run it on cb_gym/Replay-v0."
-        )
-    chances, arms = agent_chances(agent, log)
-    return _table(_checked_distributions(chances, log, label)[:, arms], log, label)

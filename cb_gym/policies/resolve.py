@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.actions.arms import Arms
 from ..core.errors import InputError
 from ..core.settings import one_of, whole_number
 from ..core.spec import MAX_ARMS, Spec
@@ -97,10 +98,10 @@ def resolve_policies(policies: Policies | None, spec: Spec) -> PolicyClass:
 
 def resolve_against(against: Policies | None, spec: Spec) -> PolicyClass | None:
     """The class for class regret: the given one, else the published one, if there can be any."""
+    if not isinstance(spec.actions, Arms):
+        if against is not None:
+            raise InputError(f"against= compares single arms, and these are {spec.actions.noun}.")
+        return None
     if against is None:
-        return spec.policies if spec.slate is None else None
-    if spec.slate is not None:
-        raise InputError("against= compares single arms, so it takes no slates.")
-    if spec.action_range is not None:
-        raise InputError("against= takes policies of arms, and this action is a number.")
+        return spec.policies
     return resolve_policies(against, spec)

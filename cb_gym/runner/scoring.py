@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled.base_agent import BaseAgent
+from ..core.actions.continuous import ContinuousSpace
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.record import Score
@@ -61,8 +62,8 @@ def score(
     source, test = Testing(None, holdout, None).split(made if bandit is None else bandit.problem)
     source = (test and test.held_out) or source
     spec = source.spec if isinstance(source, Problem) else Spec.of(source)
-    if own is not None and _slots(own) != _slots(spec):
-        raise InputError(f"The agent plays {_slots(own)}, and the env takes {_slots(spec)}.")
+    if own is not None and (noun := own.actions.noun) != spec.actions.noun:
+        raise InputError(f"The agent plays {noun}, and the env takes {spec.actions.noun}.")
     count = (spec.rows or _ROUNDS) if rounds is None else whole_number("rounds", rounds)
     played, what = range(after, after + count), "fresh rounds"
     if not isinstance(source, Problem):
@@ -98,20 +99,15 @@ def score(
     return frozen.score_of(curve, after, what, test is not None)
 
 
-def _slots(spec: Spec) -> str:
-    return "one arm" if spec.slate is None else f"a slate of {spec.slate.size}"
-
-
 def _in_its_terms(arms: frozen.Policies, own: Spec, spec: Spec) -> frozen.Policies:
     """Another table scales its columns otherwise, and may lack some categories and labels."""
     known, places = own.n_arms, np.arange(spec.n_arms)
-    if (own.action_range is None) != (spec.action_range is None):
-        raise InputError("Of the agent and the env, one takes numbers as actions, and one arms.")
+    has_arms = not isinstance(spec.actions, ContinuousSpace)
     if own.arm_names and spec.arm_names:
         if strangers := [name for name in spec.arm_names if name not in own.arm_names]:
             raise InputError(f"The agent has no arm {strangers[0]!r}, which the env has.")
         places = np.array([own.arm_names.index(name) for name in spec.arm_names])
-    elif known != spec.n_arms and spec.action_range is None:
+    elif known != spec.n_arms and has_arms:
         raise InputError(f"The agent has {known} arms, and the env {spec.n_arms}.")
     encoder: Any = own.encoder
     differs = encoder is not None and spec.encoder is not None and encoder != spec.encoder
@@ -121,7 +117,7 @@ def _in_its_terms(arms: frozen.Policies, own: Spec, spec: Spec) -> frozen.Polici
             contexts = encoder.translate(contexts, spec.encoder) if differs else contexts
         except KeyError as absent:
             raise InputError(f"The agent needs the feature {absent}; the env has none.") from None
-        if spec.action_range is not None:
+        if not has_arms:
             return arms(contexts, masks)
         allowed = np.zeros((len(masks), known), np.bool_)
         allowed[:, places] = masks

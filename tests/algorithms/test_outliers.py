@@ -108,7 +108,7 @@ def test_fused_play_and_a_saved_agent_treat_outliers_as_play_by_hand_does(tmp_pa
 
 def test_an_agent_that_was_saved_with_an_outlier_still_knows_of_it():
     """It is `taught` the losses 0, 1, 0, 1, −1e5, 1."""
-    agent = cb_agents.load(FIXTURES / "linucb-with-outlier-v2.npz")
+    agent = cb_agents.load(FIXTURES / "linucb-with-outlier-v3.npz")
     assert agent.expected_losses([]) == pytest.approx([0, 0.875])
     agent.update_many(np.zeros((2, 0)), [0, 0], [0.5, 0.5], [-1e5, -1e5])
     assert agent.expected_losses([])[0] < -5e4

@@ -1,1 +1,1 @@
-"""The kinds of action: one arm, a slate, or a number in a range."""
+"""The action spaces: arms, candidates, slates, and continuous ones such as an interval."""

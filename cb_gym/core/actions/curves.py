@@ -1,4 +1,4 @@
-"""The losses of rounds whose action is a number: a function for each round, in place of a row."""
+"""The losses of rounds whose action is continuous: a function for each round, in place of a row."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,12 +16,14 @@ _POINTS_A_STAGE = (65, 17, 17, 17)
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """A `Block`'s `losses` or `expected`, under a `Spec` with an `action_range`.
+    """A `Block`'s `losses` or `expected`, where the action is continuous.
 
     Attributes:
-        function: from `n` rows of `hidden` and `(n, m)` actions to their `(n, m)` losses.
+        function: from `n` rows of `hidden` and `(n, m)` actions to their `(n, m)` losses. An
+            action of several numbers adds its own axes.
         hidden: a row for each round, with all that `function` needs. No agent sees it.
-        best: each round's action of least loss. Without it, regret takes a search.
+        best: each round's action of least loss. Without it, regret takes a search, which only a
+            range of numbers has.
 
     >>> distances = Curves(lambda targets, actions: abs(actions - targets), np.array([[1], [4]]))
     >>> distances.at(np.array([3, 3])).tolist()
@@ -32,33 +34,35 @@ class Curves:
     hidden: np.ndarray
     best: np.ndarray | None = None
     check_loss: Callable[[float], None] | None = field(default=None, repr=False, kw_only=True)
+    shape: tuple[int, ...] = field(default=(), repr=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.hidden)
 
     def __getitem__(self, rounds: slice) -> "Curves":
         best = None if self.best is None else self.best[rounds]
-        return Curves(self.function, self.hidden[rounds], best, check_loss=self.check_loss)
+        return replace(self, hidden=self.hidden[rounds], best=best)
 
     def __array_function__(self, function: Any, types: Any, given: Any, named: Any) -> Any:
         return _joined(*given) if function is np.concatenate else NotImplemented
 
     def at(self, actions: np.ndarray) -> np.ndarray:
         """The losses of `(n,)` or `(n, m)` actions."""
-        table = actions.reshape(len(self), -1)
+        table = actions.reshape(len(self), -1, *self.shape)
         losses = np.require(self.function(self.hidden, table), np.float64, ["C", "W"])
-        if losses.shape != table.shape:
+        if losses.shape != table.shape[:2]:
             raise InputError(f"Actions of shape {table.shape} got losses of shape {losses.shape}.")
         if self.check_loss is not None:
             for extreme in (losses.argmin(), losses.argmax()):  # Either finds a NaN.
                 try:
                     self.check_loss(losses.item(extreme))
                 except InputError as error:
-                    raise InputError(f"At the action {table.item(extreme):g}: {error}") from None
-        return losses.reshape(actions.shape)
+                    action = ", ".join(f"{x:g}" for x in table.reshape(losses.size, -1)[extreme])
+                    raise InputError(f"At the action {action}: {error}") from None
+        return losses.reshape(actions.shape[: actions.ndim - len(self.shape)])
 
     def least(self, low: float, high: float) -> np.ndarray:
-        """`(n,)`: each round's least loss between these actions."""
+        """`(n,)`: each round's least loss between these numbers."""
         if self.best is not None:
             return self.at(self.best)
         lows, highs = np.full((2, len(self)), [[low], [high]])
@@ -69,21 +73,6 @@ class Curves:
             at, least = losses.argmin(axis=1), np.minimum(least, losses.min(axis=1))
             lows, highs = (actions[rows, np.clip(at + side, 0, count - 1)] for side in (-1, 1))
         return least
-
-
-def checked_curves(name: str, given: Any, spec: Any, rounds: int) -> Curves:
-    """Their losses are checked whenever they are computed."""
-    if not isinstance(given, Curves):
-        raise InputError(
-            f"The action is a number, so a block's {name} must be cb_gym.Curves, "
-            f"not {type(given).__name__}."
-        )
-    hidden, best = np.asarray(given.hidden), given.best
-    if hidden.shape[:1] != (rounds,):
-        raise InputError(f"A block's {name} must hide {rounds} rows, not shape {hidden.shape}.")
-    if best is not None and (best := spec.actions.checked_many(best)).shape != (rounds,):
-        raise InputError(f"A block's {name} must have {rounds} best actions, not {len(best)}.")
-    return Curves(given.function, hidden, best, check_loss=spec.check_loss)
 
 
 def _joined(parts: Sequence[Curves]) -> Curves:

@@ -11,7 +11,9 @@ from ..agent import Decision
 from ..errors import InputError
 from ..round_checks import checked_probability
 from ..settings import flag, one_of, positive, whole_number
-from .arms import Arms, Composite, Outcome
+from ..wording import listed
+from .arms import Arms
+from .space import ActionSpace, Outcome
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,40 @@ class Slate:
 
 
 @dataclass(frozen=True)
-class Slates(Composite):
+class Slates(ActionSpace):
     """A `slate` of the arms that `one` describes. A repeated arm costs its slot the top loss."""
 
     one: Arms = field(kw_only=True)
     slate: Slate = field(kw_only=True)
     loss_bounds: tuple[float, float] = field(kw_only=True)
+
+    @property
+    def noun(self) -> str:
+        return f"slates of {self.slate.size} {self.one.noun}"
+
+    def settings(self) -> dict[str, Any]:
+        return {"n_arms": self.count, "slate": self.slate}
+
+    def slot(self) -> Arms:
+        return self.one
+
+    def arm_names(self) -> tuple[str, ...] | None:
+        return self.one.names
+
+    def needs(self) -> dict[str, str]:
+        ability = "plays_slates" if self.slate.size > 1 else "plays_slates_of_one"
+        return self.one.needs() | {ability: f"shows a slate of {self.slate.size}"}
+
+    def for_agent(self, bins: int | None) -> dict[str, Any]:
+        return {"masked": True} if self.slate.size > 1 else {}  # A slot forbids the arms above.
+
+    def sample(self, rng: np.random.Generator, mask: np.ndarray) -> Any:
+        return rng.choice(np.flatnonzero(mask), self.slate.size, replace=False)
+
+    def describe_play(self, action: Any, losses: list[float], mask: np.ndarray) -> str:
+        names = self.one.names or range(self.count)
+        slots = [f"{names[arm]} (loss {x:.4g})" for arm, x in zip(action, losses, strict=True)]
+        return f"slate {listed(slots[:10], len(slots))}"
 
     def env_space(self) -> spaces.Space:
         return spaces.MultiDiscrete([self.count] * self.slate.size)
@@ -117,22 +147,23 @@ class Slates(Composite):
         decision.arm = tuple(self.one.label(each).arm for each in slots)
         return decision
 
-    def name_offered(self, decision: Decision, names: list[Any]) -> None:
-        places = decision.action.tolist()
-        decision.arm = tuple(at if names[at] is None else names[at] for at in places)
+    def name_offered(self, decision: Decision, arms: Any) -> None:
+        pairs = zip(decision.action.tolist(), decision.arm, strict=True)
+        for each in (slots := [Decision(place, arm=name) for place, name in pairs]):
+            self.one.name_offered(each, arms)
+        decision.arm = tuple(each.arm for each in slots)
 
-    def named(self, names: list[Any]) -> np.ndarray:
-        return self.one.named(names)
+    def offer(self, context: Any, arms: Any) -> tuple[Any, Any]:
+        return self.one.offer(context, arms)
+
+    def among(self, values: np.ndarray, arms: Any) -> np.ndarray:
+        return self.one.among(values, arms)
+
+    def mask(self, mask: Any) -> Any:
+        return self.one.mask(mask)
 
     def within(self, contexts: Any, masks: Any) -> Any:
         return self.one.within(contexts, masks)
-
-    @property
-    def n_identities(self) -> int | None:
-        return self.one.n_identities
-
-    def identities(self, context: Any) -> np.ndarray:
-        return self.one.identities(context)
 
     def check_rounds(self, losses: Any, masks: np.ndarray | None, first_round: int) -> None:
         self.check_clicks(losses)

@@ -7,15 +7,16 @@ env or the log gave it.
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from ..errors import InputError, warn
-from ..round_checks import checked_context
+from ..errors import InputError, placed_at, warn
+from ..round_checks import block_array, checked_context
 from .candidates import check_offers
-from .observations import flatten, unflatten
+from .observations import flatten, pixels, unflatten
 from .projection import Projection
 from .sparse import SparseRows
 from .table_rows import are_unscaled, cells_of, usual_length
@@ -45,16 +46,44 @@ class Reader:
     raw: bool
     encoder: RecordEncoder | None
 
-    def __post_init__(self) -> None:
-        low, high = (np.full(self.shape, each, float) for each in self.bounds)
-        margin = np.maximum(high - low, 1)
-        self._near = (low - margin, high + margin)
-        self._watching = True
-        self._few = low.ndim == 1 and low.size <= _FEW_FEATURES
-        # A context of at most this length is finite, and needs no closer look.
-        self._ordinary = math.sqrt(np.maximum(low**2, high**2).sum())
-        if self.scaling is not None:
-            self._ordinary = min(self._ordinary, usual_length(low.size))
+    _watching = True
+
+    def checked_block(self, given: Any, rounds: range) -> Any:
+        """The contexts of a problem's `Block`."""
+        if hasattr(given, "tocsr"):
+            raise InputError("The problem gives sparse contexts, so its Spec must say sparse=True.")
+        contexts = block_array("contexts", given, np.float32, (len(rounds), *self.shape))
+        if not np.isfinite(contexts).all():
+            row = np.argwhere(~np.isfinite(contexts))[0, 0]
+            raise InputError(f"The context of round {rounds[row]} holds NaN or an infinite value.")
+        return contexts
+
+    def zeros(self, count: int) -> Any:
+        """So many contexts, as kernels read them."""
+        return np.zeros((count, *self.shape), np.float32)
+
+    def served(self, contexts: Any, sparse: bool) -> Any:
+        """A block's contexts as observations: SciPy rows if the user asked for `sparse` ones."""
+        return SparseRows.of(contexts).tocsr() if sparse else contexts.copy()
+
+    def served_one(self, context: Any, sparse: bool) -> Any:
+        return self.served(context, sparse)
+
+    def values(self, contexts: Any) -> np.ndarray:
+        """The numbers that they hold."""
+        return contexts
+
+    def stored(self, contexts: Any) -> Any:
+        """A copy of a block's, for a log."""
+        return np.array(contexts, np.float32).reshape(len(contexts), *self.shape)
+
+    def log_columns(self, contexts: Any) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Each column of lists that a log's file has for them: where rows start, and the values."""
+        return {"context": (np.arange(len(contexts) + 1) * math.prod(self.shape), contexts.ravel())}
+
+    def logged_as(self) -> dict[str, Any]:
+        """What a log's file says of them, with the version of the format that this takes."""
+        return {"version": 1}
 
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
         """A checked copy of one context, as the env gives it and as kernels read it."""
@@ -94,6 +123,20 @@ class Reader:
         if not self.raw or self.scaling is None:
             return given
         return ((given - self.scaling[0]) / self.scaling[1]).astype(np.float32)
+
+    @cached_property
+    def _ends(self) -> list[np.ndarray]:
+        return [np.full(self.shape, each, float) for each in self.bounds]
+
+    @cached_property
+    def _few(self) -> bool:
+        return len(self.shape) == 1 and self.shape[0] <= _FEW_FEATURES
+
+    @cached_property
+    def _ordinary(self) -> float:
+        """A context of at most this length is finite, and needs no closer look."""
+        length = math.sqrt(np.square(self._ends).max(axis=0).sum())
+        return length if self.scaling is None else min(length, usual_length(math.prod(self.shape)))
 
     def _arrays(self, contexts: Any) -> np.ndarray:
         if self._is_record(contexts):
@@ -149,7 +192,9 @@ class Reader:
         """Warn, once, of arrays that cannot be like those from which the agent learned."""
         if not self._watching or self._is_record(given):
             return
-        if (far := (seen < self._near[0]) | (seen > self._near[1])).any():
+        low, high = self._ends
+        margin = np.maximum(high - low, 1)
+        if (far := (seen < low - margin) | (seen > high + margin)).any():
             self._watching = False
             cure = "" if self.encoder is None else " Give a table's own values as a record."
             warn(
@@ -158,8 +203,21 @@ class Reader:
             )
 
 
+@dataclass(eq=False)
 class CandidateReader(Reader):
     """A row for each of a round's candidates. Rows of padding may be left out."""
+
+    layout: Any
+
+    def checked_block(self, given: Any, rounds: range) -> Any:
+        check_offers(contexts := super().checked_block(given, rounds), rounds.start)
+        return contexts
+
+    def logged_as(self) -> dict[str, Any]:
+        kinds, encoders = [self.layout.context, self.layout.arms], self.layout.encoders
+        if not encoders:
+            return {"version": 3, "candidates": kinds}
+        return {"version": 6, "candidates": [*kinds, [each.to_dict() for each in encoders]]}
 
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
         given = self.array(context)
@@ -185,8 +243,34 @@ class SparseReader(Reader):
 
     projection: Projection | None
 
-    def __post_init__(self) -> None:
-        """Nothing is kept for each feature."""
+    def checked_block(self, given: Any, rounds: range) -> Any:
+        with placed_at(f"In the block that begins with round {rounds.start}"):
+            contexts = SparseRows.of(given, *self.shape)
+        if (count := len(contexts)) != len(rounds):
+            raise InputError(f"A block's contexts must have {len(rounds)} rows, not {count}.")
+        return contexts
+
+    def zeros(self, count: int) -> Any:
+        return self.standardised(SparseRows.empty(count, *self.shape))
+
+    def served(self, contexts: Any, sparse: bool) -> Any:
+        return contexts.tocsr() if sparse else contexts.toarray()
+
+    def served_one(self, context: Any, sparse: bool) -> Any:
+        return context.tocsr() if sparse else context.toarray()[0]
+
+    def values(self, contexts: Any) -> np.ndarray:
+        return contexts.listed[1] if self.projection is None else contexts
+
+    def stored(self, contexts: Any) -> Any:
+        return self._arrays(contexts)
+
+    def log_columns(self, contexts: Any) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        starts = contexts.starts
+        return {"indices": (starts, contexts.indices), "values": (starts, contexts.values)}
+
+    def logged_as(self) -> dict[str, Any]:
+        return {"version": 2}
 
     def read(self, context: Any) -> tuple[Any, Any]:
         given = self.array(context)
@@ -267,12 +351,16 @@ class Observed(Reader):
 
     space: spaces.Space
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        # An agent that learned on whole pixels or on character codes goes on reading those.
+    def served(self, contexts: Any, sparse: bool) -> Any:
+        """A problem's contexts are always flat, and its `space` is that of an image."""
+        return pixels(self.space, contexts)
+
+    @cached_property
+    def _flatten(self) -> Any:
+        """An agent that learned on whole pixels or on character codes goes on reading those."""
         highs = spaces.flatten_space(self.space).high  # type: ignore[union-attr]
         as_they_are = np.array_equal(np.minimum(highs, np.finfo(np.float32).max), self.bounds[1])
-        self._flatten: Any = spaces.flatten if as_they_are else flatten
+        return spaces.flatten if as_they_are else flatten
 
     def array(self, context: Any) -> np.ndarray:
         if self._is_record(context):

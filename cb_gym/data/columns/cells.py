@@ -60,7 +60,7 @@ def _gathered(items: Iterable[dict[Any, Any]]) -> dict[str, Any]:
     fields: dict[Any, list[Any]] = {}
     for name, value in (pair for item in items for pair in flattened(item)):
         fields.setdefault(name, []).extend(x for x in as_list(value) if not is_gap(x))
-    gathered = {}
+    gathered: dict[str, Any] = {}
     for name, values in fields.items():
         if numbers := [each for each in values if isinstance(each, Real)]:
             gathered[f"{name} total"] = sum(numbers)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.actions.interval import Interval
+from ...core.actions.continuous import ContinuousSpace
 from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError
 from ...core.wording import counted
@@ -105,14 +105,13 @@ def checked_densities(values: np.ndarray, origin: Origin) -> np.ndarray:
     return values.copy()
 
 
-def checked_numbers(values: np.ndarray, interval: Interval, origin: Origin) -> np.ndarray:
-    low, high = interval.low, interval.high
-    refuse_rows(
-        ~interval.holds(values),
-        origin,
-        lambda row: f"the action is {shown(values[row])}; action_range is [{low:g}, {high:g}].",
-    )
-    return values.clip(low, high)
+def checked_points(values: np.ndarray, space: ContinuousSpace, origin: Origin) -> np.ndarray:
+    def fault(row: int) -> str:
+        action = ", ".join(map(shown, np.ravel(values[row])))
+        return f"the action is {action}; it may be {space.describe_allowed(np.ones(1))}."
+
+    refuse_rows(~space.holds(values), origin, fault)
+    return space.checked_many(values)
 
 
 def check_outcomes(values: np.ndarray, unit: str, origin: Origin) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.contexts.candidates import Candidates
 from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError
+from ..columns.fitting import described
 from ..columns.hashing import WIDE, csr
 from ..encoder import Encoder, scaled
 from ..limits import MAX_VALUES, check_size
@@ -52,6 +53,15 @@ class Features:
     def n_arms(self) -> int | None:
         """How many they describe, if any."""
         return None if self.per_arm is None else self.per_arm.shape[1]
+
+    @property
+    def offered(self) -> np.ndarray | None:
+        """`(n, K)`: where rounds offer arms of their own, the rows that hold one."""
+        return None
+
+    def described(self, n_arms: int) -> dict[str, Any]:
+        """What a `Spec` says of them."""
+        return described(self.shared, n_arms) if self.per_arm is None else {}
 
     def stored(self) -> list[np.ndarray]:
         """The arrays that hold them."""

@@ -69,7 +69,7 @@ def _arms_and_weights(log: Log, rows: Any) -> tuple[np.ndarray, np.ndarray]:
     """Where the action is a number, equally full parts of its range stand in for arms."""
     actions, weights = log.actions[rows], 1 / log.propensities[rows].clip(1e-50)
     if log.action_range is None:
-        return actions.astype(np.int64), weights
+        return log.space.arms_in(actions)[:, 0].astype(np.int64), weights
     edges = np.quantile(actions, np.linspace(0, 1, _PARTS_OF_A_RANGE + 1))
     parts, widths = edges[1:-1].searchsorted(actions), np.diff(edges)
     return parts, weights / np.where(widths > 0, widths, np.inf)[parts]

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from typing import Any, Self
@@ -10,6 +11,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ...core.actions.arms import Arms as FixedArms
+from ...core.actions.arms import Offered
+from ...core.actions.continuous import ContinuousSpace, numbers_of
 from ...core.actions.interval import USUAL_BINS, Interval, checked_action_range
 from ...core.actions.slates import Slate
 from ...core.contexts.candidates import Candidates
@@ -19,7 +23,6 @@ from ...core.round_checks import mask_array
 from ...core.settings import whole_number
 from ...core.spec import MAX_ARMS, Spec, checked_loss_range
 from ..columns.cells import as_text
-from ..columns.fitting import described
 from ..columns.numerals import numbers_among
 from ..encoder import Encoder
 from ..limits import MAX_COLUMNS
@@ -53,6 +56,7 @@ class Log:
         slate: a `Slate`, if positions have weights or form a cascade.
         action_range: where actions are numbers, their least and greatest. The propensities are
             then densities, and `n_arms` counts the bins of a model of the outcome.
+        action_space: where actions are those of a `ContinuousSpace` of your own, that space.
         origin: where it came from, for messages; `read_log` gives it.
 
     >>> log = Log(None, actions=[0, 1, 1], propensities=[0.2, 0.8, 0.8], rewards=[1, 0, 1])
@@ -61,7 +65,7 @@ class Log:
     """
 
     slots: Slots | None = None
-    action_range: tuple[float, float] | None = None
+    _continuous: Any = None
     loss_bounds: tuple[float, float] = (-np.inf, np.inf)
     """What was declared of the losses. In `loss_range`, the outcomes stand in for the rest."""
 
@@ -82,12 +86,20 @@ class Log:
         conditionals: Any = None,
         slate: Slate | None = None,
         action_range: tuple[float, float] | None = None,
+        action_space: ContinuousSpace | None = None,
         origin: Origin | None = None,
     ) -> None:
         self.origin = origin = origin or Origin()
         if (rewards is None) == (losses is None):
             raise InputError("A log needs its outcomes as rewards or as losses: give one.")
-        played = checks.numbers(actions, "actions", column=action_range is not None)
+        if action_range is not None:
+            bins = whole_number("n_arms", n_arms or USUAL_BINS, least=2, most=MAX_ARMS)
+            low, high = checked_action_range(action_range)
+            action_space = Interval(bins, low=low, high=high)
+        if action_space is not None and action_space.shape:
+            played = numbers_of(actions).reshape(-1, *action_space.shape)
+        else:
+            played = checks.numbers(actions, "actions", column=action_space is not None)
         if (rows := len(played)) == 0:
             raise InputError(f"There are no rows in {origin.source}.")
         self.unit = "reward" if losses is None else "loss"
@@ -99,36 +111,50 @@ class Log:
         known = propensities is not None
         self.slots = checked_slots(positions, slates, conditionals, slate, known, rows, origin)
         chances = checks.numbers(propensities if known else conditionals, "propensities", rows)
-        if action_range is not None:
-            self.action_range = checked_action_range(action_range)
-            self.propensities = checks.checked_densities(chances, origin)
-            self.features = _features(contexts, rows, origin, candidates)
-            if self.slots or masks is not None or self.features.n_arms is not None:
-                raise InputError("A log with an action_range has no masks, slots or arms.")
-            self.n_arms = whole_number("n_arms", n_arms or USUAL_BINS, least=2, most=MAX_ARMS)
-            self.actions = checks.checked_numbers(played, self.interval, origin)
-            self.masks: Any = None
-            self.loss_range = self._checked_range(loss_range)
-            return
-        self.propensities = checks.checked_propensities(chances, origin)
         self.features = _features(contexts, rows, origin, candidates)
-        masks = None if masks is None else mask_array(masks)
-        self.n_arms = _count_arms(n_arms, self.features, masks, played, origin)
-        self.actions = checks.checked_actions(played, self.n_arms, origin)
-        self.masks = None
-        if masks is not None:
-            self.masks = checks.checked_masks(masks, self.actions, self.n_arms, origin)
-        if isinstance(self.features, Offers):
-            offered = self.features.offered & (True if self.masks is None else self.masks)
-            self.masks = checks.checked_masks(offered, self.actions, self.n_arms, origin)
+        self.masks: Any = None
+        if action_space is None:
+            self.propensities = checks.checked_propensities(chances, origin)
+            self._set_arms(played, n_arms, None if masks is None else mask_array(masks))
+        elif self.slots or masks is not None or self.features.n_arms is not None:
+            raise InputError(f"A log of {action_space.noun} has no masks, slots or arms.")
+        else:
+            self._continuous, self.n_arms = action_space, action_space.count
+            self.propensities = checks.checked_densities(chances, origin)
+            self.actions = checks.checked_points(played, action_space, origin)
         self.loss_range = self._checked_range(loss_range)
 
+    def _set_arms(self, played: np.ndarray, n_arms: int | None, masks: Any) -> None:
+        self.n_arms = _count_arms(n_arms, self.features, masks, played, self.origin)
+        self.actions = checks.checked_actions(played, self.n_arms, self.origin)
+        for allowed in (masks, self.features.offered):
+            if allowed is not None:
+                allowed = allowed if self.masks is None else allowed & self.masks
+                self.masks = checks.checked_masks(allowed, self.actions, self.n_arms, self.origin)
+
     @property
-    def interval(self) -> Interval:
-        """The range of its actions, in bins."""
-        if self.action_range is None:
-            raise InputError("The actions of this log are arms, not numbers.")
-        return Interval(self.n_arms, low=self.action_range[0], high=self.action_range[1])
+    def space(self) -> Any:
+        """The action space of one of its rows."""
+        if self.candidates is not None:
+            return Offered(self.n_arms, layout=self.candidates)
+        return self._continuous or FixedArms(self.n_arms, names=self.origin.arm_names)
+
+    @property
+    def has_densities(self) -> bool:
+        """Whether its actions are continuous."""
+        return self._continuous is not None
+
+    @property
+    def action_range(self) -> tuple[float, float] | None:
+        """Where actions are numbers, their least and greatest."""
+        return self.space.settings().get("action_range")
+
+    def binned(self) -> Self:
+        """With bins in place of continuous actions. Its propensities are still densities."""
+        binned = copy.copy(self)
+        binned.actions, binned._continuous = self.space.arms_in(self.actions)[:, 0], None
+        binned.origin = replace(self.origin, arm_names=self.space.arm_names())
+        return binned
 
     @property
     def range_declared(self) -> bool:
@@ -198,7 +224,7 @@ class Log:
         """Some of the rows, by a slice, by positions or by a Boolean for each."""
         part = copy.copy(self)
         part.actions = self.actions[rows]
-        if np.ndim(part.actions) != 1 or not len(part.actions):
+        if np.ndim(part.actions) != self.actions.ndim or not len(part.actions):
             raise InputError("Take at least one row of a log, with a slice or an array.")
         part.outcomes, part.propensities = self.outcomes[rows], self.propensities[rows]
         part.masks = None if self.masks is None else self.masks[rows]
@@ -210,8 +236,8 @@ class Log:
         return self
 
     def __repr__(self) -> str:
-        ends = self.action_range
-        actions = "actions from {:g} to {:g}".format(*ends) if ends else f"{self.n_arms} arms"
+        allowed = self.space.describe_allowed(np.ones(self.n_arms, np.bool_))
+        actions = allowed.removeprefix("all ").replace("any number", "actions")
         return (
             f"<Log of {len(self):,} rows, {actions} and contexts of shape "
             f"{self.features.shape}; mean {self.unit} {self.outcomes.mean():.4g}>"
@@ -239,13 +265,9 @@ class Log:
     def spec(self) -> Spec:
         """The problem as an agent sees it, with contexts as they are here."""
         features = self.features
-        known = described(features.shared, self.n_arms) if features.n_arms is None else {}
-        if (layout := self.candidates) is not None:
-            known = {"candidates": layout, "bounds": layout.bounds()}
         return Spec(
-            self.n_arms,
-            features.shape,
-            self.loss_range,
+            context_shape=features.shape,
+            loss_range=self.loss_range,
             range_declared=self.range_declared,
             masked=self.masks is not None,
             rows=len(self),
@@ -253,8 +275,8 @@ class Log:
             feature_names=self.feature_names,
             scaling=features.scaling,
             encoder=features.encoder,
-            action_range=self.action_range,
-            **known,
+            **self.space.settings(),
+            **features.described(self.n_arms),
         )
 
     def outcome_range(self) -> tuple[float, float]:

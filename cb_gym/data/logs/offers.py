@@ -61,7 +61,7 @@ class Offers(Features):
     def named(cls, shared: Pool, own: Pool, masks: np.ndarray, source: str) -> "Offers":
         """From features `namespace^name`. `own` has a row for each True of `masks`."""
         sides = _Side(shared, source), _Side(own, source)
-        layout = Candidates(*(side.kinds for side in sides))
+        layout = Candidates(sides[0].kinds, sides[1].kinds)
         context, arms = (side.rows(layout, of_arm) for of_arm, side in enumerate(sides))
         count = arms.shape[0]
         arms += csr((np.ones(count), np.zeros(count, int), np.arange(count + 1)), arms.shape)
@@ -85,6 +85,9 @@ class Offers(Features):
     @property
     def offered(self) -> np.ndarray:
         return np.diff(self.own.starts).reshape(-1, self.n_arms) > 0
+
+    def described(self, n_arms: int) -> dict[str, Any]:
+        return {"candidates": self.candidates, "bounds": self.candidates.bounds()}
 
     def stored(self) -> list[np.ndarray]:
         parts = self.shared.copy(), self.own.copy()

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ...core.actions.continuous import ContinuousSpace
 from ...core.contexts.candidates import Candidates
 from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError, unknown_setting
@@ -230,18 +231,20 @@ def _as_log(table: Any, about: dict[str, Any], source: str, loss_range: Any) -> 
         estimated=about.get("estimated", False),
     )
     outcomes = table[about["unit"]].to_numpy()
-    slots, action_range = about.get("slots"), about.get("action_range")
-    chances = "density" if action_range else "probability"
+    slots, space = about.get("slots"), about.get("action_space")
+    space = space and ContinuousSpace.from_dict(space)
+    chances = "density" if "density" in table.column_names else "probability"
     return Log(
         features,
-        table["action"].to_numpy(),
+        matrix("action", space.shape) if space and space.shape else table["action"].to_numpy(),
         None if slots and not slots["marginals"] else table[chances].to_numpy(),
         rewards=outcomes if about["unit"] == "reward" else None,
         losses=outcomes if about["unit"] == "loss" else None,
         n_arms=about["n_arms"],
         masks=matrix("mask", [about["n_arms"]]) if "mask" in table.column_names else None,
         loss_range=loss_range or about["loss_range"],
-        action_range=action_range,
+        action_range=about.get("action_range"),
+        action_space=space,
         origin=origin,
         **(stored_slots(table, slots) if slots else {}),
     )

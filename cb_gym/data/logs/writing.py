@@ -12,15 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError
 from ...core.files import replacing
 from ...core.spec import Spec
 from ..encoder import Encoder
 
 # Of the description. Its "encoder" has a version of its own, and may be absent. Version 2 has
-# sparse contexts, 3 candidates, 4 positions, 5 densities and 6 the encoders of candidates. A log
-# with none is still of version 1.
+# sparse contexts, 3 candidates, 4 positions, 5 densities and 6 the encoders of candidates or a
+# user's own action space. A log with none is still of version 1.
 VERSION = 6
 KEY = b"cb-gym log"
 
@@ -42,9 +41,14 @@ class ParquetSink:
     def __init__(
         self, path: Path, spec: Spec, unit: str = "loss", slots: Any = None, **marks: bool
     ) -> None:
-        self._spec, self._unit = spec, unit
+        self._path, self._spec, self._unit = path, spec, unit
+        self._writer: Any = None
+        path.touch()  # So that a folder that cannot be written shows before the first round.
+        parts = [spec.contexts.logged_as(), spec.actions.slot().logged_as()]
+        parts += [{"version": 4, "slots": slots}] * bool(slots)
         description = {
-            "version": 4 if slots else 3 if spec.candidates else 2 if spec.sparse else 1,
+            **{name: value for part in parts for name, value in part.items()},
+            "version": max(part["version"] for part in parts),
             "unit": unit,
             "n_arms": spec.n_arms,
             "context_shape": spec.context_shape,
@@ -55,53 +59,34 @@ class ParquetSink:
             "encoder": spec.encoder.to_dict() if isinstance(spec.encoder, Encoder) else None,
             **marks,
         }
-        if spec.candidates is not None:
-            description["candidates"] = [spec.candidates.context, spec.candidates.arms]
-            if encoders := spec.candidates.encoders:
-                description["candidates"].append([each.to_dict() for each in encoders])
-                description["version"] = 6
-        fields = [("action", pa.int16()), ("probability", pa.float64()), (unit, pa.float64())]
-        if spec.action_range is not None:
-            description |= {"version": 5, "action_range": spec.action_range}
-            fields[:2] = ("action", pa.float64()), ("density", pa.float64())
-        if spec.sparse:
-            fields += [("indices", pa.list_(pa.int32())), ("values", pa.list_(pa.float32()))]
-        else:
-            fields.append(("context", pa.list_(pa.float32())))
-        if spec.masked:
-            fields.append(("mask", pa.list_(pa.bool_())))
-        if slots:
-            description["slots"] = slots
-            fields += [
-                ("position", pa.int16()),
-                ("slate", pa.int64()),
-                ("conditional", pa.float64()),
-            ]
-        self._schema = pa.schema(fields, {KEY: json.dumps(description, default=int)})
-        self._writer = pq.ParquetWriter(path, self._schema)
+        self._metadata = {KEY: json.dumps(description, default=int)}
 
     def write(self, rows: Played) -> None:
-        outcomes = rows.losses if self._unit == "loss" else 0.0 - rows.losses
-        columns = [rows.actions, rows.probabilities, outcomes]
-        columns += _sparse_lists(rows.contexts) if self._spec.sparse else [_lists(rows.contexts)]
-        if self._spec.masked:
-            columns.append(_lists(rows.masks))
+        spec, actions = self._spec, rows.actions
+        columns = {
+            "action": _lists(actions) if actions.ndim > 1 else actions,
+            spec.actions.chance_name: rows.probabilities,
+            self._unit: rows.losses if self._unit == "loss" else 0.0 - rows.losses,
+        }
+        for name, (starts, values) in spec.contexts.log_columns(rows.contexts).items():
+            columns[name] = pa.ListArray.from_arrays(starts.astype(np.int32), values)
+        if spec.masked:
+            columns["mask"] = _lists(rows.masks)
         if rows.slots.size:
-            columns += [*rows.slots[:, :2].T.astype(np.int64), rows.slots[:, 2]]
-        self._writer.write_table(pa.table(columns, schema=self._schema))
+            columns["position"] = rows.slots[:, 0].astype(np.int16)
+            columns |= {"slate": rows.slots[:, 1].astype(np.int64), "conditional": rows.slots[:, 2]}
+        table = pa.table(columns, metadata=self._metadata)
+        self._writer = self._writer or pq.ParquetWriter(self._path, table.schema)
+        self._writer.write_table(table)
 
     def close(self) -> None:
-        self._writer.close()
+        if self._writer is not None:
+            self._writer.close()
 
 
 def _lists(rows: np.ndarray) -> Any:
     offsets = np.arange(len(rows) + 1, dtype=np.int32) * rows[0].size
     return pa.ListArray.from_arrays(offsets, rows.ravel())
-
-
-def _sparse_lists(rows: SparseRows) -> list[Any]:
-    offsets = rows.starts.astype(np.int32)
-    return [pa.ListArray.from_arrays(offsets, each) for each in (rows.indices, rows.values)]
 
 
 class VWSink:
@@ -165,8 +150,9 @@ class LogWriter:
             raise InputError(f"A log's file name must end in .parquet or .vw, unlike {path}.")
         if self._path.suffix == ".vw" and description.get("slots"):
             raise InputError(f"A log with positions is kept as .parquet, unlike {path}.")
-        if self._path.suffix == ".vw" and spec.action_range is not None:
+        if self._path.suffix == ".vw" and spec.actions.chance_name != "probability":
             raise InputError(f"A log of continuous actions is kept as .parquet, unlike {path}.")
+        self._contexts, self._actions = spec.contexts, spec.actions
         self._waiting: list[Played] = []
         self._room = _VALUES_AT_ONCE
 
@@ -196,11 +182,9 @@ class LogWriter:
         if count == 0:
             return
         rows = Played(
-            spec.contexts.read_many(contexts)[0]
-            if spec.sparse
-            else np.array(contexts, np.float32).reshape(count, *spec.context_shape),
+            self._contexts.stored(contexts),
             np.ones((count, spec.n_arms), np.bool_) if masks is None else np.array(masks, np.bool_),
-            np.array(actions, np.float64 if spec.action_range else np.int16),
+            np.array(actions, self._actions.logged_type).reshape(count, *self._actions.shape),
             np.array(probabilities, np.float64),
             np.array(losses, np.float64),
             np.empty((count, 0)) if slots is None else slots,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.actions.continuous import ContinuousSpace
 from ...core.actions.slates import Slate
 from ...core.block import Block
 from ...core.contexts.sparse import each_copied
@@ -29,8 +30,8 @@ class Variation(Problem):
     def __init__(self, problem: Any) -> None:
         self.problem = as_problem(problem)
         self.spec = self.problem.spec
-        if self.spec.action_range is not None:
-            raise InputError("Drift, masks and slates need arms, and this action is a number.")
+        if isinstance(actions := self.spec.actions, ContinuousSpace):
+            raise InputError(f"Drift, masks and slates need arms, and these are {actions.noun}.")
         self.symmetric_losses: bool = getattr(self.problem, "symmetric_losses", False)
         self._depth: int = self.problem._depth + 1 if isinstance(self.problem, Variation) else 0
 

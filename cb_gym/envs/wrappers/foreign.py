@@ -66,15 +66,14 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
                 "terminated=True, and each reset must show the next context. If the env never "
                 "terminates, wrap it: cb_gym.SingleStep(env)."
             )
-        if self.bandit_spec.slate is not None:  # It is one of ours, and has priced the slate.
-            return self._context.copy(), float(reward), True, False, info
-        if self.bandit_spec.action_range or self._mask[action]:
-            if self._greatest_loss is None or -float(reward) > self._greatest_loss:
-                self._greatest_loss = -float(reward)
-        else:
-            low, top = self.bandit_spec.loss_bounds
-            reward = 0.0 - (top if top < np.inf else max(low, self._greatest_loss or 0.0))
-        self.bandit_spec.check_loss(-float(reward))
+        low, top = self.bandit_spec.loss_bounds
+        if self.bandit_spec.slate is None:  # One of ours has dealt with its masks and its range.
+            if self._mask.all() or self._mask[action]:
+                if self._greatest_loss is None or -float(reward) > self._greatest_loss:
+                    self._greatest_loss = -float(reward)
+            else:
+                reward = 0.0 - (top if top < np.inf else max(low, self._greatest_loss or 0.0))
+            self.bandit_spec.check_loss(-float(reward))
         return self._context.copy(), float(reward), True, False, info
 
     def action_masks(self) -> np.ndarray:

@@ -7,9 +7,9 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from ...compiled.scoring import Scorer, scorer_for
+from ...compiled.scoring import Scorer
+from ...core.actions.continuous import ContinuousSpace
 from ...core.actions.curves import Curves
-from ...core.actions.interval import Interval
 from ...core.block import Block
 from ...core.errors import InputError
 from ...core.record import Curve
@@ -83,7 +83,7 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
         if self._bandit is not None:
             self._scorer = _scorer(self._bandit.bandit_spec, rounds, against)
         elif against is None:
-            self._scorer = scorer_for(spec.actions, whole_number("rounds", rounds, least=0))
+            self._scorer = Scorer(spec.actions, whole_number("rounds", rounds, least=0))
         else:
             raise InputError(
                 "against= needs every arm's loss. Put RecordRegret directly around a cb-gym env, "
@@ -109,7 +109,7 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         # Before the step, which may move the env on to its next round.
         expected = regret = None
-        if self._ask is not None and isinstance(self._arms, Interval):
+        if self._ask is not None and isinstance(self._arms, ContinuousSpace):
             regret = self._regret_of(self._arms, action)
         elif self._ask is not None:
             expected = self._checked(self._ask())
@@ -153,7 +153,7 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
             f"each of {self._arms.count} arms."
         )
 
-    def _regret_of(self, kind: Interval, action: Any) -> float:
+    def _regret_of(self, kind: Any, action: Any) -> float:
         ask: Any = self._ask
 
         def asked(_: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -166,10 +166,10 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
                 ) from None
 
         curves = Curves(asked, np.zeros(1))
-        regret = curves.at(np.array([kind.checked(action)])) - curves.least(kind.low, kind.high)
+        regret = kind.regrets(Block(np.zeros(1), curves, curves), kind.checked_many([action]))
         if not math.isfinite(regret.item()):
             raise InputError(f"In round {self.rounds}, expected_losses gave no finite number.")
-        return max(regret.item(), 0.0)
+        return regret.item()
 
     def _score(self) -> None:
         actions = np.array(self._actions)
@@ -205,7 +205,7 @@ class VectorRecordRegret(_Scores, gym.vector.VectorWrapper):
 
 def _scorer(spec: Spec, rounds: int, against: Policies | None) -> Scorer:
     policies = resolve_against(against, spec)
-    return scorer_for(spec.actions, whole_number("rounds", rounds, least=0), policies)
+    return Scorer(spec.actions, whole_number("rounds", rounds, least=0), policies)
 
 
 def _is_a_round(terminated: bool, truncated: bool, info: dict[str, Any]) -> bool:

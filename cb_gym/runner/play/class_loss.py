@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ...compiled.base_agent import BaseAgent
+from ...core.actions.arms import Arms
 from ...core.problem import Problem
 from ...core.record import Curve
 from ...policies.policy_class import PolicyClass
@@ -20,7 +21,7 @@ def class_loss(agent: Any, env: EnvEntry, seed: int, curve: Curve) -> dict[str, 
         return {}
     if policies is env.against and not math.isnan(curve.class_regret[-1]):
         return {"class_loss": (curve.loss[-1] - curve.class_regret[-1]) / env.rounds}
-    if problem.adversary(seed) is not None or env.spec.action_range is not None:
+    if problem.adversary(seed) is not None or not isinstance(env.spec.actions.slot(), Arms):
         return {}
     ledger, step = policies.ledger(env.spec.n_arms), problem.rounds_at_once
     reader = (agent.spec if isinstance(agent, BaseAgent) else env.spec).contexts

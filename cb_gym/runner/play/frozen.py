@@ -10,14 +10,13 @@ import gymnasium as gym
 import numpy as np
 
 from ...compiled.base_agent import BaseAgent
-from ...compiled.scoring import scorer_for
+from ...compiled.scoring import Scorer
 from ...core.contexts.sparse import each_copied
 from ...core.errors import InputError
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, Score
 from ...core.seeds import Purpose, generator
 from ...core.spec import Spec
-from ...envs.env import served
 from ...envs.wrappers.fair import takes_flat
 from ...envs.wrappers.foreign import round_mask
 from ...envs.wrappers.record_regret import RecordRegret
@@ -83,12 +82,12 @@ def policies_of(agent: Any, spec: Spec, sparse: bool = False) -> Policies:
     if spec.space is None or takes_flat(agent):
         shown = functools.partial(each_copied, sparse=sparse)
     else:
-        shown = functools.partial(served, spec, sparse=False)
+        shown = functools.partial(spec.contexts.served, sparse=False)
     return lambda contexts, masks: np.array([*map(arm, map(policy, shown(contexts), masks))])
 
 
 def play_problem(problem: Problem, arms: Policies, seed: int, rounds: range) -> Curve:
-    scorer, last = scorer_for(kind := problem.spec.actions, len(rounds)), -1
+    scorer, last = Scorer(kind := problem.spec.actions, len(rounds)), -1
     reacting = problem.adversary(seed) and Stream(problem, seed + _ADVERSARY_SEEDS)
     while (start := rounds.start + scorer.rounds) < rounds.stop:
         if reacting:

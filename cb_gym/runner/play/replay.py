@@ -52,7 +52,7 @@ def play_replay(
             f"{replay.floor:.3g}, and about that share of the rows become rounds. Use a longer "
             "log, or accept some bias with a higher floor."
         )
-    scorer = Scorer(replay.log.n_arms, horizon)
+    scorer = Scorer(replay.log.space, horizon)
     arms, losses = map(np.array, zip(*played, strict=True))
     scorer.add_played(losses, arms)
     counters = {"rows_used": replay.rows_used, "log_rows": log_rows}

@@ -12,9 +12,8 @@ from numba.core import event
 from ...compiled.agent import CompiledAgent
 from ...compiled.base_agent import BaseAgent
 from ...compiled.checked_agent import CheckedAgent
-from ...compiled.fused import FusedPlay, FusedSmoothing
-from ...compiled.scoring import scorer_for
-from ...core.actions.interval import Interval
+from ...compiled.fused import FusedPlay
+from ...compiled.scoring import Scorer
 from ...core.errors import InputError, RunError
 from ...core.feedback import FeedbackQueue
 from ...core.problem import Problem, Stream
@@ -27,7 +26,6 @@ from .class_loss import class_loss
 from .holdout import HoldoutTest
 from .python_agent import decide, learn_arrived, timing_keywords
 from .replay import play_replay
-from .slate_log import add_slate, logs_marginals
 from .trained import begin, check_trained_fits
 
 _SECONDS_A_REPORT = 0.05
@@ -90,7 +88,6 @@ class _Run:
         self._round: int | None = None
         self._log: Any = None
         self._counted: dict[str, Any] = {}
-        self._probability: float | None = None
 
     def record(self) -> RunRecord:
         task = self._task
@@ -100,7 +97,7 @@ class _Run:
             if task.agent.trains and hasattr(learner, "warm_up"):
                 learner.warm_up()
             self._test = HoldoutTest(task, learner, task.env.fresh_env)
-            with self._log_writer(learner) as self._log:
+            with self._logging(learner):
                 began = time.perf_counter()
                 # The timer reports only as it closes.
                 with event.install_timer("numba:compiler_lock", compiling.append):
@@ -121,7 +118,7 @@ class _Run:
             max(0.0, seconds),
             curve,
             {name: np.asarray(count).item() for name, count in self._counted.items()},
-            kind.bin_names() if isinstance(kind, Interval) else task.env.spec.arm_names,
+            kind.arm_names() or task.env.spec.arm_names,
             (declared := task.env.spec.declared_range) and kind.round_range(declared),
             learner if task.keep_agent else None,
             tuple(self._test.scores),
@@ -130,17 +127,13 @@ class _Run:
     def _place(self) -> str:
         return self._task.place + ("" if self._round is None else f", round {self._round}")
 
-    def _log_writer(self, learner: Any) -> contextlib.AbstractContextManager[Any]:
+    def _logging(self, learner: Any) -> contextlib.AbstractContextManager[Any]:
         if self._task.log is None:
             return contextlib.nullcontext()
-        from ...data.logs.slots import described_slots
-        from ...data.logs.writing import LogWriter
+        from .run_log import run_log
 
-        spec = self._task.env.spec
-        slots = spec.slate and described_slots(
-            spec.slate, True, True, logs_marginals(learner, spec)
-        )
-        return LogWriter(self._task.log, spec, slots=slots)
+        self._log = run_log(self._task.log, self._task.env.spec, learner)
+        return self._log.writer
 
     def _play(self, learner: Any) -> Curve:
         task, entry = self._task, self._task.env
@@ -156,10 +149,10 @@ class _Run:
         scored = RecordRegret(entry.fresh_env(learner), entry.rounds, against)
         env = FairEnv(scored, entry.rounds, task.seed, takes_flat(learner))
         env.after_step.append(lambda: self._advance(1))
-        if self._log is not None and entry.spec.slate is None:
-            env.after_step.append(lambda: self._log_round(env, learner))
         with contextlib.closing(env):
             if task.agent.trains:
+                if self._log is not None:
+                    env.after_step.append(lambda: self._log.add(env, learner.probability, env.loss))
                 env.after_step.append(lambda: self._test.reach(env.played))
                 timing = timing_keywords(learner, entry.timing)
                 seed = learner_seed(learner, task.seed)
@@ -176,33 +169,20 @@ class _Run:
             self._report(self._unreported)
             self._unreported, self._report_at = 0, now + _SECONDS_A_REPORT
 
-    def _log_round(self, env: FairEnv, learner: Any) -> None:
-        kind = self._task.env.spec.actions
-        chance = learner.probability if self._task.agent.trains else self._probability
-        action = kind.checked(env.arm) if self._task.env.spec.action_range else int(env.arm)
-        played = [action], [kind.checked_chance(chance)]
-        masks = None if env.mask.all() else env.mask[None]
-        if masks is not None and not env.mask[env.arm]:
-            raise InputError(
-                "It played an arm that the mask forbids, which no log can hold. Leave out logs=, "
-                "or have the agent keep to the mask."
-            )
-        self._log.add(env.context[None], masks, *played, [env.loss])
-
     def _fused(self, problem: Problem, agent: CompiledAgent) -> Curve:
         task, spec, rounds = self._task, self._task.env.spec, self._task.env.rounds
         begin(agent, spec, rounds, task.seed)
         stream, kind = Stream(problem, task.seed), spec.actions
         timing = task.env.timing.batch, task.env.timing.delay, task.seed
-        player = (FusedSmoothing if spec.action_range else FusedPlay)(agent, *timing)
-        scorer = scorer_for(kind, rounds, task.env.against)
+        player = FusedPlay(agent, *timing)
+        scorer = Scorer(kind, rounds, task.env.against)
         last_action = -1
         while scorer.rounds < rounds:
             block = stream.next_block(last_action, most=self._test.due - scorer.rounds)
             actions, probabilities = player.play(block)
             if self._log is not None:
                 losses = kind.losses_of(block, actions).losses
-                self._log.add(block.contexts, block.masks, actions, probabilities, losses)
+                self._log.writer.add(block.contexts, block.masks, actions, probabilities, losses)
             scorer.add(block, actions)
             last_action = kind.last_arm(actions)
             self._advance(len(block))
@@ -213,17 +193,17 @@ class _Run:
         rounds, spec, seed = self._task.env.rounds, self._task.env.spec, self._task.seed
         begin(agent, env, rounds, seed)
         queue, kind = FeedbackQueue(self._task.env.timing, seed, spec), spec.actions
-        logs_slates = self._log is not None and spec.slate is not None
-        asks = logs_slates and logs_marginals(agent, spec)
         for number in range(rounds):
             self._round = number
             context, info = env.reset()
-            marginals = agent.slot_probabilities(context, env.action_masks()) if asks else None
+            if self._log is not None:
+                self._log.before(context, env.action_masks())
             decision = decide(agent, context, info, kind.checked_probability)
-            self._probability = kind.logged_chance(decision)
+            chance = kind.logged_chance(decision)
             _, reward, _, _, info = env.step(decision.action)
-            if logs_slates:
-                add_slate(self._log, env, decision, info["slot_losses"], marginals)
-            learn_arrived(agent, queue, decision, kind.feedback(reward, info))
+            feedback = kind.feedback(reward, info)
+            if self._log is not None:
+                self._log.add(env, chance, feedback)
+            learn_arrived(agent, queue, decision, feedback)
             self._test.reach(number + 1)
         self._round = None

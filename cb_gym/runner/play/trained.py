@@ -27,11 +27,12 @@ def begin(agent: Any, env: gym.Env | Spec, rounds: int, seed: int) -> None:
 def check_trained_fits(own: Spec, spec: Spec) -> None:
     """Refuse an env in which an arm or a feature means something else than the agent learned."""
     both_named = own.arm_names and spec.arm_names
+    count = spec.actions.for_agent(own.n_arms).get("n_arms", spec.n_arms)
     for what, learned, given in (
+        ("actions", own.actions.noun, spec.actions.noun),
         ("range of actions", own.action_range, spec.action_range),
-        ("number of arms", own.action_range or own.n_arms, spec.action_range or spec.n_arms),
+        ("number of arms", own.n_arms, count),
         ("arms", both_named and own.arm_names, both_named and spec.arm_names),
-        ("slots of a slate", own.slate and own.slate.size, spec.slate and spec.slate.size),
         ("candidates", own.candidates, spec.candidates),
         ("shape of a context", own.given_shape, spec.given_shape),
     ):

@@ -31,6 +31,7 @@ from .maskable_ppo import MaskablePPO as MaskablePPO
 from .neural_linear import NeuralLinear as NeuralLinear
 from .neural_ucb import NeuralUCB as NeuralUCB
 from .over_bins import OverBins as OverBins
+from .over_slots import OverSlots as OverSlots
 from .policy_elimination import PolicyElimination as PolicyElimination
 from .ppo import PPO as PPO
 from .regcb import RegCB as RegCB

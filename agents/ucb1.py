@@ -1,7 +1,7 @@
 """UCB1, the baseline that ignores the context."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,7 @@ class UCB1(CompiledAgent):
     projected_size = 0
 
     alpha: float = 1.0
-    variance: bool = True
+    variance: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         number("alpha", self.alpha, 0)

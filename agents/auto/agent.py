@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cb_gym import Spec
 from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, in_turn, key, play
 
 from ..models.history import filled
 from ..models.memory import start_memory
 from . import on_a_range
 from .among_candidates import start_among_candidates
+from .mixed import MixedState, start_mixed
 from .multiclass import (
     MulticlassState,
     is_refuted,
@@ -64,8 +66,28 @@ class Auto(CompiledAgent):
         return self._is_dense
 
     @property
+    def _numbers(self) -> Spec:
+        """The problem as its stages see it: without the words and ids that stand beside numbers."""
+        return self.spec if self.spec.dense_part is None else self.spec.dense()
+
+    @property
     def _is_dense(self) -> bool:
-        return not self.spec.sparse and self.spec.candidates is None
+        """Whether its stages read numbers."""
+        spec = self.spec
+        return spec.candidates is None and (not spec.sparse or spec.dense_part is not None)
+
+    @property
+    def _refits(self) -> bool:
+        return self._is_dense or not self.spec.sparse
+
+    @property
+    def _stage(self) -> Any:
+        return getattr(self.kernel_state, "stage", self.kernel_state)
+
+    @_stage.setter
+    def _stage(self, stage: Any) -> None:
+        is_mixed = isinstance(state := self.kernel_state, MixedState)
+        self.kernel_state = state._replace(stage=stage) if is_mixed else stage
 
     def _settle_range(self) -> None:
         super()._settle_range()
@@ -78,7 +100,7 @@ class Auto(CompiledAgent):
         But while one arm has long had all the hits, another may be one that pays in jackpots.
         """
         reach = super().outlier_reach() * (_POOLED_REACH if self._is_dense else 1)
-        if not isinstance(state := self.kernel_state, MulticlassState):
+        if not isinstance(state := self._stage, MulticlassState):
             return 0.0 if isinstance(state, OpeningState) else reach
         _, arms, misses, _ = filled(state.committee.memory.history)
         long = len(arms) > MOST_ROUNDS_AN_ARM * self.spec.n_arms
@@ -90,29 +112,30 @@ class Auto(CompiledAgent):
             self.kernel_state = self._fresh(RegressionState, self.rounds_learned)
         else:
             self.kernel_state = self.start_state()
+            self._refit_at = self.next_refit()
 
     def counters(self) -> dict[str, int]:
-        classifying = isinstance(self.kernel_state, MulticlassState)
+        classifying = isinstance(self._stage, MulticlassState)
         return {"rounds_as_classifier": self.rounds_learned if classifying else self._switched_at}
 
     @property
     def _may_classify(self) -> bool:
         spec = self.spec
-        return spec.action_range is None and not (
-            spec.has_arm_features or spec.sparse or spec.masked or spec.n_arms > _MOST_CLASSES
-        )
+        is_excluded = spec.has_arm_features or spec.masked or spec.n_arms > _MOST_CLASSES
+        return self._is_dense and spec.action_range is None and not is_excluded
 
     def start_state(self) -> Any:
         self._switched_at = 0
         if self.spec.candidates is not None:
-            return start_among_candidates(self.spec)
+            return start_among_candidates(self.spec, key(self.run_seed, Purpose.AGENT))
         if on_a_range.suits_a_range(self.spec):
             return self._fresh(OnARangeState, 0)
-        return self._fresh(OpeningState if self._may_classify else RegressionState, 0)
+        stage = self._fresh(OpeningState if self._may_classify else RegressionState, 0)
+        return stage if self.spec.dense_part is None else start_mixed(self.spec, stage)
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
-        if not isinstance(state := self.kernel_state, MulticlassState):
-            return state.expected_losses(contexts)
+        if not isinstance(state := self._stage, MulticlassState):
+            return self.kernel_state.expected_losses(contexts)
         losses, (hit, miss) = np.empty((len(contexts), self.spec.n_arms)), state.levels
         for row, context in enumerate(contexts):
             self._probabilities(context, None)  # Choosing consults the committee.
@@ -123,11 +146,11 @@ class Auto(CompiledAgent):
         return note_size(self.spec.n_arms) if self._may_classify else 0
 
     def next_refit(self) -> int:
-        return self.kernel_state.next_refit(self.rounds_learned) if self._is_dense else NEVER
+        return self._stage.next_refit(self.rounds_learned) if self._refits else NEVER
 
     def refit(self) -> None:
         """Move on to another stage if the rounds call for it, and else let this one refit."""
-        if isinstance(state := self.kernel_state, OpeningState):
+        if isinstance(state := self._stage, OpeningState):
             contexts, arms, losses, _ = filled(state.history)
             levels = np.unique(losses)
             if len(levels) == 2 and len(losses) >= self.spec.n_arms:
@@ -145,7 +168,7 @@ class Auto(CompiledAgent):
             self._start_over(stage, contexts, arms, losses, state.levels)
         elif isinstance(state, OnARangeState):
             self._refit_on_a_range(state)
-        elif self._is_dense:
+        elif self._refits:
             state.refit(self.rounds_learned)
 
     def _refit_on_a_range(self, state: OnARangeState) -> None:
@@ -162,12 +185,12 @@ class Auto(CompiledAgent):
         if self.spec.candidates is not None:
             return super().keep(keeper)
         self._switched_at = keeper.number("switched_at", self._switched_at)
-        own = _STAGES.index(type(self.kernel_state))
+        own = _STAGES.index(type(self._stage))
         most = 3 if on_a_range.suits_a_range(self.spec) else 2
         stage = keeper.number("stage", own, least=0 if self._may_classify else 2, most=most)
-        start = keeper.number("start", self.kernel_state.start, most=NEVER // 2)
+        start = keeper.number("start", self._stage.start, most=NEVER // 2)
         if keeper.loading:
-            self.kernel_state = self._fresh(_STAGES[stage], start)
+            self._stage = self._fresh(_STAGES[stage], start)
         super().keep(keeper)
         keeper.check(start <= self.rounds_learned, f"start is {start}")
 
@@ -186,14 +209,14 @@ class Auto(CompiledAgent):
 
     def _fresh(self, stage: type, start: int, levels: ArrayLike = (0, 1)) -> Any:
         """A state whose first round is `start`."""
-        own_key = key(self.run_seed, Purpose.AGENT)
+        spec, own_key = self._numbers, key(self.run_seed, Purpose.AGENT)
         if stage is OnARangeState:
-            return on_a_range.start_on_a_range(self.spec, own_key)
+            return on_a_range.start_on_a_range(spec, own_key)
         if stage is MulticlassState:
-            return start_multiclass(self.spec, own_key, start, levels, self._floor)
-        if stage is RegressionState or self.spec.sparse:
-            return start_regression(self.spec, own_key, start)
-        return start_opening(self.spec)
+            return start_multiclass(spec, own_key, start, levels, self._floor)
+        if stage is RegressionState or spec.sparse:
+            return start_regression(spec, own_key, start)
+        return start_opening(spec)
 
     def _start_over(
         self,
@@ -204,9 +227,9 @@ class Auto(CompiledAgent):
         levels: ArrayLike = (0, 1),
     ) -> None:
         """Teach a fresh state the latest rounds, by the loop that is compiled anyway."""
-        probes = isinstance(self.kernel_state, OpeningState)
+        probes = isinstance(self._stage, OpeningState)
         learned = start = self.rounds_learned - len(arms)
-        self.kernel_state = state = self._fresh(stage, start, levels)
+        self._stage = state = self._fresh(stage, start, levels)
         if self.spec.has_arm_features:  # Only the played arm's are known, or read.
             contexts = np.broadcast_to(contexts[:, None], (len(arms), *self.spec.context_shape))
         while learned < self.rounds_learned:

@@ -1,18 +1,37 @@
-"""The rounds of an agent whose arms come and go: optimism over `Crossed`."""
+"""The rounds of an agent whose arms come and go.
 
-from typing import NamedTuple
+`Crossed` learns the effects of ids, categories and their pairs, and a line in the numbers. Where
+there are numbers, `Blend` reads them too, and its trees and kernels learn what `Crossed` leaves.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import Turn, choose, implements, keeps, learn
+from cb_gym.compiled import (
+    NEVER,
+    Keeper,
+    Turn,
+    by_reference,
+    choose,
+    implements,
+    keeps,
+    kernel,
+    learn,
+)
 
-from ..common.distributions import greedy
+from ..common.distributions import count_allowed, greedy
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
-from ..models.crossed import Crossed, CrossedState
+from ..models.crossed import Crossed, CrossedState, is_owed, rounds_learned, teach_crossed
+from ..models.pooled import Blend, PooledState, latest_error
+from .advice import judge, start_trust, weight_of
 
-_OPTIMISM = 1.0
+_OPTIMISM = 1.0  # In stds.
+# In rounds. A rare user and an item seldom meet again, so doubt about them is not worth resolving.
+_FAMILIARITY = 1000.0
 
 
 @keeps("model")
@@ -21,24 +40,127 @@ class AmongCandidatesState(NamedTuple):
     optimism: float
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
-        return predicted_losses(
-            Crossed.without_forced_exploration(self.model), contexts, len(self.model.stds)
-        )
+        return _expected_by(self.model, contexts)
+
+    def next_refit(self, learned: int) -> int:
+        return NEVER
+
+    def refit(self, learned: int) -> None:
+        """Its one model learns online."""
 
 
-def start_among_candidates(spec: Spec) -> AmongCandidatesState:
-    return AmongCandidatesState(Crossed().start(spec, 0), _OPTIMISM)
+@by_reference
+class WithNumbersState(NamedTuple):
+    model: CrossedState
+    optimism: float
+    blend: PooledState
+    trust: np.ndarray
+    blended: np.ndarray  # How many rounds `blend` has learned.
+    columns: np.ndarray  # Those of a candidate's row that hold numbers.
+    numbers: np.ndarray  # Scratch, as are the rest: `(1, d)`, of one candidate.
+    mean: np.ndarray
+    std: np.ndarray
+
+    def keep(self, keeper: Keeper) -> None:
+        keeper.fields(self, "model")
+        if not keeper.loading or "blend" in keeper.values:  # Earlier releases had only the first.
+            keeper.fields(self, "blend", "trust")
+            keeper.array("blended", self.blended)
+
+    def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
+        numbers = np.ascontiguousarray(contexts[..., self.columns]).reshape(-1, *self.numbers.shape)
+        errors = predicted_losses(self.blend, numbers, 1).reshape(contexts.shape[:2])
+        return _expected_by(self.model, contexts) + weight_of(self.trust) * errors
+
+    def next_refit(self, learned: int) -> int:
+        own = self.blended.item()
+        return learned - own + Blend().next_refit(self.blend, own)
+
+    def refit(self, learned: int) -> None:
+        Blend().refit(self.blend, self.blended.item())
+
+
+def start_among_candidates(spec: Spec, key: int) -> Any:
+    model = Crossed().start(spec, 0)._replace(familiarity=_FAMILIARITY)
+    features = spec.candidates.features  # type: ignore[union-attr]
+    columns = [at for each in features if each.is_number for at in range(each.start, each.stop)]
+    if not columns:
+        return AmongCandidatesState(model, _OPTIMISM)
+    # A candidate's place means nothing, so to `Blend` each is the first of two arms.
+    blend = Blend().start(Spec(2, (2, len(columns))), key)._replace(stds=np.zeros(1))
+    learned = blend, start_trust(), np.zeros(1, np.int64)
+    scratch = np.zeros((1, len(columns)), np.float32), np.zeros(1), np.zeros(1)
+    return WithNumbersState(model, _OPTIMISM, *learned, np.array(columns), *scratch)
+
+
+def _expected_by(model: CrossedState, contexts: np.ndarray) -> np.ndarray:
+    return predicted_losses(Crossed.without_forced_exploration(model), contexts, len(model.stds))
+
+
+@kernel
+def _bound(model: CrossedState, x: np.ndarray, optimism: float, bounds: np.ndarray) -> None:
+    """Each candidate's lower confidence bound, in log-odds."""
+    predict_mean_std(model, x, bounds, model.stds)
+    for arm in range(len(bounds)):
+        bounds[arm] -= optimism * model.stds[arm]
+
+
+@kernel
+def _play(model: CrossedState, turn: Turn, p: np.ndarray) -> None:
+    """The least of the bounds in `p`. While losses are outstanding, plays that are owed may have
+    been made already, so a candidate that is owed one gets only an even share."""
+    owed, allowed, count = model.stds, count_allowed(turn.mask), 0
+    for arm in range(len(p)):
+        owed[arm] = turn.mask[arm] and is_owed(p[arm])
+        count += owed[arm] > 0
+    pending = max(turn.t - rounds_learned(model), 0.0)
+    if not pending or count in (0, allowed):
+        greedy(p, turn.mask, p)
+        return
+    for arm in range(len(p)):
+        p[arm] = np.inf if owed[arm] else p[arm]
+    greedy(p, turn.mask, p)
+    share = max(1 / allowed, 1 / (count + pending))
+    for arm in range(len(p)):
+        p[arm] = share if owed[arm] else p[arm] * (1 - count * share)
+
+
+@kernel
+def _gather(state: WithNumbersState, x: np.ndarray, arm: int) -> None:
+    for place in range(len(state.columns)):
+        state.numbers[0, place] = x[arm, state.columns[place]]
 
 
 @implements(choose, AmongCandidatesState)
 def _choose(state: AmongCandidatesState, turn: Turn, p: np.ndarray) -> None:
-    stds = state.model.stds
-    predict_mean_std(state.model, turn.x, p, stds)
-    for arm in range(len(p)):
-        p[arm] -= state.optimism * stds[arm]
-    greedy(p, turn.mask, p)
+    _bound(state.model, turn.x, state.optimism, p)
+    _play(state.model, turn, p)
 
 
 @implements(learn, AmongCandidatesState)
 def _learn(state: AmongCandidatesState, turn: Turn, arm: int, chance: float, loss: float) -> None:
     fit(state.model, turn.x, arm, loss, 1.0)
+
+
+@implements(choose, WithNumbersState)
+def _choose_with_numbers(state: WithNumbersState, turn: Turn, p: np.ndarray) -> None:
+    _bound(state.model, turn.x, state.optimism, p)
+    weight = weight_of(state.trust)
+    for arm in range(len(p) if weight else 0):
+        if turn.mask[arm] and not is_owed(p[arm]):
+            _gather(state, turn.x, arm)
+            predict_mean_std(state.blend, state.numbers, state.mean, state.std)
+            error = state.mean[0]
+            p[arm] = 1 / (1 + math.exp(-p[arm])) + weight * error
+    _play(state.model, turn, p)
+
+
+@implements(learn, WithNumbersState)
+def _learn_with_numbers(
+    state: WithNumbersState, turn: Turn, arm: int, chance: float, loss: float
+) -> None:
+    error = loss - teach_crossed(state.model, turn.x, arm, loss, 1.0)
+    _gather(state, turn.x, arm)
+    fit(state.blend, state.numbers, 0, error, 1.0)
+    judge(state.trust, error + latest_error(state.blend), error)
+    state.blended[0] += 1

@@ -52,6 +52,7 @@ class Committee(NamedTuple):
     mates: np.ndarray  # Scratch: the rows that share a leaf with a context.
     places: np.ndarray  # Scratch: where each row is among those, if it is.
     votes: np.ndarray  # Scratch: each mate's share of the forest's vote.
+    advice: np.ndarray  # What another model adds to each arm's score.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.fields(self, "memory", "network", "discriminants")
@@ -86,6 +87,7 @@ def start_committee(spec: Spec, key: int) -> Committee:
         mates=np.zeros(_MOST_MATES + 1, np.uint32),
         places=np.zeros(capacity, np.uint16),
         votes=np.zeros(_MOST_MATES + 1, np.float32),
+        advice=np.zeros(n_arms),
     )
 
 
@@ -143,7 +145,7 @@ def consult(committee: Committee, x: np.ndarray, opinions: np.ndarray) -> None:
     for arm in range(k):
         misses[arm] *= k > 2  # With two arms, a miss gives the class as surely as a hit.
         opinions[5 * k + arm] = _MISS_POWER * math.log(untried(misses[arm]))
-    combine(committee.weights, opinions, committee.chances)
+    combine(committee, opinions)
 
 
 @kernel
@@ -153,9 +155,11 @@ def untried(misses: float) -> float:
 
 
 @kernel
-def combine(weights: np.ndarray, opinions: np.ndarray, chances: np.ndarray) -> None:
+def combine(committee: Committee, opinions: np.ndarray) -> None:
+    """Set its `chances`."""
+    weights, chances = committee.weights, committee.chances
     for arm in range(len(chances)):
-        chances[arm] = 0
+        chances[arm] = committee.advice[arm]
         for member in range(OPINIONS):
             chances[arm] += weights[member] * opinions[member * len(chances) + arm]
     classifiers.softmax(chances)
@@ -169,7 +173,7 @@ def teach(
     forest, chances, hit = committee.forest, committee.chances, loss == 0
     row = remember(committee.memory, x, played, loss, 1.0)
     committee.plays[played] += 1
-    combine(committee.weights, opinions, chances)
+    combine(committee, opinions)
     label = committee.labels[row]
     forest.labels[row] = top = _label(chances, committee.plays, played, hit, label)
     forest.values[row] = label[top]

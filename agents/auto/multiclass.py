@@ -215,6 +215,6 @@ def _learn(
         _watch(state.cusum, audit.tallies[_MISS_RATE], hit)
         audit_favourite(audit, hit)
     state.cusum[1] = (state.cusum[1] + 1) * (state.cusum[0] > 0)
-    combine(committee.weights, turn.note, committee.chances)
+    combine(committee, turn.note)
     audit_chance(audit, action, committee.chances[action], hit)
     teach(committee, turn.t - state.start, turn.x, turn.note, action, loss)

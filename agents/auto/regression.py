@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import Turn, by_reference, choose, implements, keeps, kernel, learn
+from cb_gym.compiled import Keeper, Turn, by_reference, choose, implements, kernel, learn
 
 from ..common.distributions import greedy, least_allowed, normalise
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
-from ..models.pooled import Blend, PooledState
+from ..models.pooled import Blend, latest_error
+from .extrapolation import Extrapolation, is_extrapolated, note_loss, start_extrapolation
 from .sparse_stack import start_sparse_stack
 
 _OPTIMISM, _SPARSE_OPTIMISM = 1.0, 1.2  # In stds.
@@ -20,15 +21,20 @@ _LEAST_PLAYS = 0.5
 _HALVINGS = 16
 
 
-@keeps("model", "plays")
 @by_reference
 class RegressionState(NamedTuple):
-    model: PooledState
+    model: Any  # The state of `Blend`, or a `SparseStack`.
     plays: np.ndarray
     start: int  # The number of the first round that it learned.
     optimism: float
     means: np.ndarray  # Scratch, as is the next.
     bonuses: np.ndarray
+    advice: np.ndarray  # (2, K): what another model adds to each mean, and its own bonus.
+    extrapolation: Extrapolation
+
+    def keep(self, keeper: Keeper) -> "RegressionState":
+        is_known = not keeper.loading or "extrapolation" in keeper.values  # Earlier files lack it.
+        return keeper.fields(self, "model", "plays", *["extrapolation"] * is_known)
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
         return predicted_losses(self.model, contexts, len(self.plays))
@@ -42,9 +48,13 @@ class RegressionState(NamedTuple):
 
 def start_regression(spec: Spec, key: int, start: int) -> RegressionState:
     plays, means, bonuses = np.zeros((3, spec.n_arms))
-    model: Any = start_sparse_stack(spec.n_arms) if spec.sparse else Blend().start(spec, key)
+    ignored = () if spec.dense_part is None else spec.dense_part[0]
+    model: Any = (
+        start_sparse_stack(spec.n_arms, ignored) if spec.sparse else Blend().start(spec, key)
+    )
     optimism = _SPARSE_OPTIMISM if spec.sparse else _OPTIMISM
-    return RegressionState(model, plays, start, optimism, means, bonuses)
+    added = np.zeros((2, len(plays))), start_extrapolation(len(plays))
+    return RegressionState(model, plays, start, optimism, means, bonuses, *added)
 
 
 @implements(choose, RegressionState)
@@ -53,7 +63,8 @@ def _choose(state: RegressionState, turn: Turn, p: np.ndarray) -> None:
     predict_mean_std(state.model, turn.x, means, bonuses)
     for arm in range(len(p)):
         learned += state.plays[arm]
-        bonuses[arm] *= state.optimism
+        means[arm] += state.advice[0, arm]
+        bonuses[arm] = max(bonuses[arm] * state.optimism, state.advice[1, arm])
         p[arm] = means[arm] - bonuses[arm]
     pending = max(turn.t - state.start - learned, 0.0)
     if pending:
@@ -63,7 +74,10 @@ def _choose(state: RegressionState, turn: Turn, p: np.ndarray) -> None:
     due = _LEAST_PLAYS * math.sqrt((1 + learned) / len(p)) if turn.x.ndim == 1 else 0.0
     owed, total = means, 0.0
     for arm in range(len(p)):
-        owed[arm] = turn.mask[arm] * max(np.ceil(due - state.plays[arm]), 0.0)
+        is_doubted = due > 0 and is_extrapolated(
+            state.extrapolation, arm, state.plays[arm], means[arm]
+        )
+        owed[arm] = turn.mask[arm] * max(np.ceil(due - state.plays[arm]), 1.0 * is_doubted)
         total += owed[arm]
     for arm in range(len(p)):
         p[arm] = (owed[arm] + p[arm] * max(1 + pending - total, 0.0)) / max(1 + pending, total)
@@ -90,5 +104,7 @@ def _share(state: RegressionState, mask: np.ndarray, pending: float, p: np.ndarr
 def _learn(
     state: RegressionState, turn: Turn, action: int, probability: float, loss: float
 ) -> None:
-    state.plays[action] += 1
     fit(state.model, turn.x, action, loss, 1.0)
+    expected = loss + latest_error(state.model) + state.advice[0, action]
+    note_loss(state.extrapolation, action, state.plays[action], expected, loss)
+    state.plays[action] += 1

@@ -11,12 +11,14 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cb_gym import SparseRows
 from cb_gym.compiled import FeatureTable, Keeper, enter, implements, kernel, look_up, simd
 
 from ..models import fit, predict, predict_mean_std
 from ..models.diagonal import LEAST_KEPT, diagonal_update
+from ..models.pooled import latest_error
 from ..models.probit import normal_cdf, probit_observation
 
 # The prior variance of each member's score, in a context of the usual length.
@@ -44,17 +46,19 @@ class SparseStack(NamedTuple):
     doubt: np.ndarray  # Their covariance.
     tallies: np.ndarray  # Each arm's plays and hits.
     running: np.ndarray  # The rounds, the contexts' mean squared length, and the squared error.
-    sums: np.ndarray  # Scratch, as are the rest: a context's scores, laid out as a row.
+    sums: np.ndarray  # Scratch, as are the next four: a context's scores, laid out as a row.
     steps: np.ndarray
     scores: np.ndarray
     gains: np.ndarray
     stds: np.ndarray
+    ignored: np.ndarray  # The features that another model reads, in rising order.
+    error: np.ndarray  # Scratch: that of the latest loss.
 
     def keep(self, keeper: Keeper) -> "SparseStack":
         return keeper.fields(self, "table", "intercepts", "trust", "doubt", "tallies", "running")
 
 
-def start_sparse_stack(n_arms: int) -> SparseStack:
+def start_sparse_stack(n_arms: int, ignored: ArrayLike = ()) -> SparseStack:
     blank, intercepts = np.zeros((2, _MEMBERS, 2, simd.padded(n_arms + 1)), np.float32)
     priors = np.array(_PRIORS)
     blank[:, 1], blank[:, 1, n_arms] = priors[:, None], _SHARED_PRIOR * priors
@@ -72,6 +76,8 @@ def start_sparse_stack(n_arms: int) -> SparseStack:
         scores=np.ones(_MEMBERS + 1),
         gains=np.zeros(_MEMBERS + 1),
         stds=np.zeros(n_arms),
+        ignored=np.array(ignored, np.int64),
+        error=np.zeros(1),
     )
 
 
@@ -85,7 +91,7 @@ def _predict_mean_std(
     model: SparseStack, x: SparseRows, means: np.ndarray, stds: np.ndarray
 ) -> None:
     """A diagonal belief stays wide for ever, so the stds come from each arm's experience."""
-    _sum_up(model, look_up(model.table, x))
+    _sum_up(model, _without_ignored(model, look_up(model.table, x)))
     promise = _PROMISE * min(max(model.trust[0] + model.trust[1], 0.0), 1.0)
     least = model.running[_ERROR] * math.log(2 + model.running[_ROUNDS]) / 4
     for arm in range(len(means)):
@@ -99,7 +105,7 @@ def _predict_mean_std(
 @implements(fit, SparseStack)
 def _fit(model: SparseStack, x: SparseRows, action: int, loss: float, weight: float) -> None:
     table, running, hit = model.table, model.running, 1 - min(max(loss, 0.0), 1.0)
-    count, length = enter(table, x), 0.0
+    count, length = _without_ignored(model, enter(table, x)), 0.0
     for term in range(count):
         length += np.float64(table.values[term]) ** 2
     running[_ROUNDS] += 1
@@ -108,13 +114,41 @@ def _fit(model: SparseStack, x: SparseRows, action: int, loss: float, weight: fl
     model.tallies[_HITS, action] += hit
     _sum_up(model, count)
     score = _stacked(model, action)
-    error = (hit - normal_cdf(score)) ** 2
+    model.error[0] = hit - normal_cdf(score)
+    error = model.error[0] ** 2
     running[_ERROR] += (error - running[_ERROR]) * 3 / (running[_ROUNDS] + 6)
     _restack(model, score, hit)
     _find_steps(model, action, hit)
     _step(model, model.intercepts, np.float32(1))
     for term in range(count):
         _step(model, table.rows[table.places[term]], table.values[term])
+
+
+@implements(latest_error, SparseStack)
+def _latest_error(model: SparseStack) -> float:
+    return model.error[0]
+
+
+@kernel
+def blind_chance(model: SparseStack, arm: int) -> float:
+    """Of a hit, by the member that reads no features. Call it after a prediction."""
+    mean, variance = _belief(model, _READERS, arm)
+    return normal_cdf(mean / math.sqrt(1 + variance))
+
+
+@kernel
+def _without_ignored(model: SparseStack, count: int) -> int:
+    """Take them off the table's list, and count the rest."""
+    table, ignored, kept, at = model.table, model.ignored, 0, 0
+    if not len(ignored):
+        return count
+    for term in range(count):
+        place = table.places[term]
+        while at < len(ignored) and ignored[at] < table.features[place]:
+            at += 1
+        if place == 0 or at == len(ignored) or ignored[at] != table.features[place]:
+            table.places[kept], table.values[kept], kept = place, table.values[term], kept + 1
+    return kept
 
 
 @kernel

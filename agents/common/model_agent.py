@@ -102,6 +102,11 @@ class ModelAgent(CompiledAgent):
             self._model = Crossed()
         return self._model.start(self.spec, key(self.run_seed, Purpose.AGENT))
 
+    def counters(self) -> dict[str, Any]:
+        """Among candidates, `Crossed` may stand in for the model that was named."""
+        is_other = type(self._model) is not type(self._checked_model())
+        return {"model_played": "crossed"} if is_other else {}
+
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.model, contexts)
 

@@ -13,9 +13,10 @@ from .diagonal import diagonal_update
 from .model import Model, fit, predict, predict_mean_std
 
 # A slot holds a tag, what rounds have added to the weight's precision and to precision·mean, and
-# when. In the table of turns: a tag, the arm's even share of its rounds, and its plays.
+# when; or, for a value of the context, how often. In the table of turns: a tag, the arm's even
+# share of its rounds, and its plays.
 _TAG, _GAINED, _SHIFT, _WHEN = range(4)
-_SHARE, _PLAYS = _GAINED, _SHIFT
+_SHARE, _PLAYS, _VISITS = _GAINED, _SHIFT, _WHEN
 _WAYS = 4  # A key may take any slot of one cache line.
 _TURN_SLOTS = 2**16
 # The parts of each side: a constant, and then features. Before an arm's come its id, twice.
@@ -59,6 +60,8 @@ class CrossedState(NamedTuple):
     eager: bool
     slopes: np.ndarray  # Scratch, as is the next: of a score, in the log of each prior.
     stds: np.ndarray
+    # A std includes half of the doubt about an id beside a value that has had so many rounds.
+    familiarity: float
 
     def keep(self, keeper: Keeper) -> None:
         keeper.fields(self, "precisions", "evidence", "moments", "running")
@@ -115,6 +118,7 @@ class Crossed(Model):
             eager=bool(self.eager),
             slopes=np.zeros(priors.shape),
             stds=np.zeros(spec.n_arms),
+            familiarity=0.0,
         )
 
     @staticmethod
@@ -151,7 +155,18 @@ def _predict_mean_std(
 @implements(fit, CrossedState)
 def _fit(model: CrossedState, x: np.ndarray, action: int, loss: float, weight: float) -> None:
     if weight > 0:
-        _learn(model, x, action, loss, weight)
+        teach_crossed(model, x, action, loss, weight)
+
+
+@kernel(inline=True)
+def rounds_learned(model: CrossedState) -> float:
+    return model.running[_ROUNDS]
+
+
+@kernel(inline=True)
+def is_owed(score: float) -> bool:
+    """Whether log-odds are so low only because their arm is owed a play."""
+    return score < _OWED / 2
 
 
 @kernel
@@ -169,7 +184,10 @@ def _score_all(model: CrossedState, x: np.ndarray, means: np.ndarray, stds: np.n
 
 
 @kernel
-def _learn(model: CrossedState, x: np.ndarray, action: int, loss: float, weight: float) -> None:
+def teach_crossed(
+    model: CrossedState, x: np.ndarray, action: int, loss: float, weight: float
+) -> float:
+    """Learn a loss, and return what was expected of it."""
     running, row = model.running, x[action]
     _note_ages(model, x)
     age = _age(model, row)
@@ -194,6 +212,7 @@ def _learn(model: CrossedState, x: np.ndarray, action: int, loss: float, weight:
     running[_ROUNDS] += 1
     if running[_ROUNDS] <= _OFFSET_ROUNDS:
         running[_MEAN_LOSS] += (min(max(loss, 0), 1) - running[_MEAN_LOSS]) / (1 + running[_ROUNDS])
+    return chance
 
 
 @kernel
@@ -219,11 +238,14 @@ def _pass(
         if part == _CONSTANT and age:
             arm.keys[first], arm.values[first] = _AGE_KEY, age
             arm.parts[first], first = part, first + 1
+    if not _id_of(row):
+        arm.keys[first], arm.values[first] = _fingerprint(arm, row), 1.0
+        arm.parts[first], first = _ID, first + 1
     n_arm = _list(arm, model.moments, row, first, _ID + 1)
     score = math.log(model.running[_MEAN_LOSS] / (1 - model.running[_MEAN_LOSS]))
     doubt = own = 0.0
     for i in range(_list(context, model.moments, row, 1, 1)):
-        unknown = 1.0
+        unknown = visits = 1.0
         for j in range(n_arm):
             part, other = context.parts[i], arm.parts[j]
             if i and j and other <= _LATELY:
@@ -242,13 +264,17 @@ def _pass(
             model.slopes[part, other] += learns * value * mean * prior * variance
             value *= unknown
             term = value * value * variance
-            doubt, own = doubt + term, own + term * (other != _CONSTANT)
+            if i and j == 0:
+                visits += table[slot, _VISITS] if slot >= 0 else 0.0
+            is_pair = i > 0 and other == _ID
+            worth = visits / (visits + model.familiarity) if is_pair else other != _CONSTANT
+            doubt, own = doubt + term, own + term * worth
             if other == _ID:
                 unknown = max(prior * variance, _LEAST_UNKNOWN)
             if learns:
                 mean, kept = diagonal_update(mean, variance, value, step, damping * precision)
                 gained += value * value * damping * precision / max(kept, damping)
-                table[slot, _GAINED], table[slot, _WHEN] = gained, now
+                table[slot, _GAINED], table[slot, _WHEN] = gained, visits if i else now
                 table[slot, _SHIFT] = mean * (prior + gained)
     return score, doubt, own
 
@@ -371,6 +397,16 @@ def _find(table: np.ndarray, key: int, enters: bool) -> int:
 @kernel(inline=True)
 def _id_of(row: np.ndarray) -> int:
     return np.int64(row[1]) + (np.int64(row[2]) << 24)  # type: ignore[return-value]
+
+
+@kernel(inline=True)
+def _fingerprint(arm: Side, row: np.ndarray) -> int:
+    """A candidate with no id is known again by its features."""
+    key: Any = _ID
+    for feature in range(len(arm.layout)):
+        for column in range(arm.layout[feature, 0], arm.layout[feature, 1]):
+            key = key * 1_000_003 + np.int64(np.float32(row[column]).view(np.int32))
+    return subkey(key >> 1 & (2**62 - 1), key & 1)
 
 
 @kernel(inline=True)

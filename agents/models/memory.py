@@ -144,7 +144,7 @@ def next_eviction(
     first: int = EVICTIONS_A_DOUBLING,
     parts: int = EVICTIONS_A_DOUBLING,
 ) -> int:
-    """Tidies are a power of two apart: by default, about 5% of the rounds in memory."""
+    """Evictions are a power of two apart: by default, about 5% of the rounds in memory."""
     return Schedule(first, parts=parts, longest=_longest_gap(memory)).after(updates)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import Keeper, by_reference, implements, keeps, kernel, simd
+from cb_gym.compiled import Keeper, by_reference, generic, implements, keeps, kernel, simd
 
 from .bases import Basis, count_features, describe, fit_basis, start_basis, turn
 from .filters import Filters, forecast, plays, restart, start_filters, teach, unit_of
@@ -187,6 +187,19 @@ def _retell(
     for row in range(len(arms)):
         describe(member.basis, rows[row], member.filters)
         teach(member.filters, arms[row], losses[row], weights[row], False)
+
+
+@generic
+def latest_error(model: Any) -> Any:
+    """What it expected of the loss that it has just learned, minus that loss."""
+
+
+@implements(latest_error, PooledState)
+def _latest_error(model: PooledState) -> float:
+    error = 0.0
+    for index in range(len(model.errors)):
+        error += model.weights[index] * model.errors[index]
+    return error * unit_of(model.members[0].filters)
 
 
 @implements(predict, PooledState)

@@ -53,7 +53,9 @@ def _print(data: Path, found: dict[str, Any]) -> None:
     low, high = found["loss_range"]
     features = f"{found['features']:,} {'sparse ' * found['sparse']}features"
     numbers = "action_range" in found and "actions from {:g} to {:g}".format(*found["action_range"])
-    actions = numbers or f"{found['arms']:,} arms"
+    fewest = "{fewest_arms:,} to " * (found.get("fewest_arms") != found["arms"])
+    offers = "rounds" in found and "{rounds:,} rounds of " + fewest + "{arms:,} candidates"
+    actions = numbers or (offers or "{arms:,} arms").format(**found)
     say(f"{data}: {found['rows']:,} rows, {actions}, {features}")
     print("Read with", ", ".join(f"{name}={value!r}" for name, value in found["read_as"].items()))
     say(f"Target: {found['target']}, with losses from {low:g} to {high:g}\n")
@@ -66,6 +68,9 @@ def _print(data: Path, found: dict[str, Any]) -> None:
         for each in found["columns"]
     ]
     _print_some(("column", "kind", "features", "categories", "missing"), columns)
+    if offers:
+        picks = [(name, f"{loss:.4f}") for name, loss in found["candidate_losses"].items()]
+        return _print_some(("candidate", "mean loss if always played"), picks, text_columns=1)
     arms = [
         (str(arm), name, f"{loss:.4f}")
         for arm, (name, loss) in enumerate(
@@ -73,7 +78,7 @@ def _print(data: Path, found: dict[str, Any]) -> None:
         )
     ]
     named = ("bin", "middle") if numbers else ("arm", "name")
-    _print_some((*named, "mean loss if always played"), arms)
+    return _print_some((*named, "mean loss if always played"), arms)
 
 
 def _print_decisions(data: Path, found: dict[str, Any]) -> None:

@@ -64,4 +64,5 @@ def _title(env: str, row: dict[str, Any], own: list[str]) -> str:
 
 
 def _counts(rows: list[dict[str, Any]], name: str) -> list[str]:
-    return [f"{row[name]:,.0f}" if name in row else MISSING for row in rows]
+    cells = (row.get(name, MISSING) for row in rows)
+    return [each if isinstance(each, str) else f"{each:,.0f}" for each in cells]

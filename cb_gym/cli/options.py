@@ -27,6 +27,8 @@ TABLE_OPTIONS = {
     "keep": _flag(list[str], "A feature that only looks like an id or the label. Repeatable."),
     "costs": _flag(list[str], 'In place of a label, a cost column for each arm: "cost_*".'),
     "rewards": _flag(list[str], "The same, where higher is better."),
+    "round_id": _flag(str, "Each row is a candidate, and this column names its round."),
+    "arm_id": _flag(str, "With --round-id, the column that names each candidate."),
     "bins": _flag(str, 'Cut a numeric label into arms: a count, or edges as in "21,49".'),
     "continuous": _flag(
         bool, "The action is a number, and loses its distance from the label.", "--continuous"
@@ -38,9 +40,7 @@ TABLE_OPTIONS = {
     "categorical": _flag(
         list[str], "A column whose numbers or phrases are categories. Repeatable."
     ),
-    "max_categories": _flag(
-        int, "A column with more categories is hashed to this many. Default: 64."
-    ),
+    "max_categories": _flag(int, "Hash a column with more categories to this many."),
     "text": _flag(list[str], "A column of free text, if it is not recognised. Repeatable."),
     "embed": _flag(
         str, "Read free text with this sentence-transformers model: a name or a folder."

@@ -179,6 +179,7 @@ class CompiledAgent(CheckedAgent):
         self._begin()
         self.kernel_state = Keeper(keeper.values).part("state", self.kernel_state)
         (self.rounds_played, self.rounds_learned), self._early = counts, early
+        self._refit_at = self.next_refit()
         self._settle()
 
     def _set_terms(self) -> None:

@@ -234,8 +234,8 @@ class BaseAgent(ABC):
         if parts["learned"] is not None:
             Keeper(parts["learned"], reseeded=seed is not None).whole(self)
 
-    def counters(self) -> dict[str, int]:
-        """Counts to report with a run's results, such as oracle calls."""
+    def counters(self) -> dict[str, Any]:
+        """Counts to report with a run's results, such as oracle calls; or words."""
         return {}
 
     @property

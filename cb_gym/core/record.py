@@ -59,7 +59,7 @@ class RunRecord:
     seed: int
     seconds: float
     curve: Curve
-    counters: dict[str, float] = field(default_factory=dict)
+    counters: dict[str, Any] = field(default_factory=dict)
     arm_names: tuple[str, ...] | None = None
     loss_range: tuple[float, float] | None = None
     trained: Any = field(default=None, repr=False)

@@ -71,6 +71,8 @@ class Spec:
         candidates: where each round offers arms of its own, the layout of their rows.
         slate: where a round shows several arms in order, a `Slate`. A number stands for its size.
         action_range: where the action is a number, its least and its greatest value.
+        dense_part: where numbers stand beside the words and ids of sparse contexts, the indices of
+            their features in rising order, and their `quantiles` or None.
     """
 
     n_arms: int = None  # type: ignore[assignment]
@@ -97,6 +99,7 @@ class Spec:
     candidates: Candidates | None = field(default=None, repr=False)
     slate: Any = field(default=None, repr=False)
     action_range: tuple[float, float] | None = field(default=None, repr=False)
+    dense_part: tuple[np.ndarray, np.ndarray | None] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.action_range is not None or isinstance(self.action_space, ContinuousSpace):
@@ -112,6 +115,8 @@ class Spec:
         if self.sparse:
             self._check_sparse()
         self._check_descriptions()
+        if self.dense_part is not None:
+            self._check_dense_part(np.asarray(self.dense_part[0]))
         if self.slate is not None:
             self._check_slate()
         if self.candidates is not None and shape != (n_arms, self.candidates.width):
@@ -183,6 +188,23 @@ class Spec:
         if not isinstance(self.sample, SparseRows | None):
             object.__setattr__(self, "sample", SparseRows.of(self.sample, width))
 
+    def _check_dense_part(self, features: np.ndarray) -> None:
+        steps = np.diff(features.ravel(), prepend=-1, append=self.context_size)
+        if not (
+            self.sparse and features.dtype.kind in "iu" and features.ndim == 1 and steps.min() > 0
+        ):
+            raise InputError("dense_part starts with rising indices of a sparse Spec's features.")
+        self.dense()
+
+    def dense(self) -> "Spec":
+        """The problem as a model sees it that reads only the `dense_part` of sparse contexts."""
+        if self.dense_part is None:
+            raise InputError("This problem's contexts have no dense_part.")
+        features, quantiles = self.dense_part
+        blank: dict[str, Any] = dict.fromkeys(("dense_part", "sample", "feature_names", "encoder"))
+        shape = (len(features),)
+        return replace(self, context_shape=shape, quantiles=quantiles, sparse=False, **blank)
+
     def projected(self, most: int = DIRECTIONS) -> "Spec":
         """The problem as an agent sees it that takes at most so many dense features.
 
@@ -205,6 +227,7 @@ class Spec:
             feature_names=self.feature_names if projection.is_a_copy else None,
             sparse=False,
             sample=None,
+            dense_part=None,
             projection=projection,
         )
 

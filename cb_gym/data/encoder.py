@@ -78,6 +78,12 @@ class Encoder:
     def width(self) -> int:
         return sum(each.width for each in self.columns) or 1
 
+    @property
+    def dense_features(self) -> np.ndarray:
+        """The indices of the features that come from columns with few: numbers, dates and such."""
+        spans = (span for column, span in self._placed if not column.wide)
+        return np.array([at for span in spans for at in range(span.start, span.stop)], np.int64)
+
     @cached_property
     def row_width(self) -> int | None:
         """How many cells a row without names has; None if its columns go by name alone."""

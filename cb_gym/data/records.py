@@ -57,7 +57,7 @@ def fit_records(
     every = range(len(frame.names))
     columns = encode(frame, every, Encoding.of(frame, every, scale=plays is not None))[1]
     plain = [frame.position(each.name) for each in columns if type(each) is Number]
-    codes = [at for at in plain if _holds_codes(frame.numbers(at), plays, len(plain))]
+    codes = [at for at in plain if holds_codes(frame.numbers(at), plays, len(plain))]
     columns += encode(frame, codes, Encoding(categorical=codes))[1]
     return Encoder(tuple(_open(each, limits.get(each.name)) for each in columns), tolerant=True)
 
@@ -115,7 +115,7 @@ def _open(column: Column, limits: tuple[float, float] | None) -> Column:
     return column
 
 
-def _holds_codes(values: np.ndarray, plays: Any, columns: int) -> bool:
+def holds_codes(values: np.ndarray, plays: Any, columns: int) -> bool:
     """Whether rewards go by the whole number, and not smoothly with its size: an F-test."""
     known = ~np.isnan(values)
     distinct, codes = np.unique(values[known], return_inverse=True)

@@ -124,7 +124,7 @@ class Roles:
 
 SETTINGS = tuple(each.name for each in (*fields(Roles), *fields(Reading)))
 # A table's problem takes these itself.
-_SERVING = ("shuffle", "cost_matrix", "cost_noise", "action_range")
+_SERVING = ("shuffle", "cost_matrix", "cost_noise", "action_range", "round_id", "arm_id")
 
 
 def load_table(data: Any, **settings: Any) -> Table:

@@ -87,6 +87,6 @@ def problem_of(
         encoder=encoder,
         scaling=None if encoder.sparse else encoder.scaling,
         feature_names=encoder.feature_names if encoder.width <= MAX_COLUMNS else None,
-        **described(SparseRows.of(contexts) if encoder.sparse else contexts, n_arms),
+        **described(SparseRows.of(contexts) if encoder.sparse else contexts, n_arms, encoder),
         **terms,
     )

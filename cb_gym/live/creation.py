@@ -214,6 +214,8 @@ def _fresh_spec(agent: Any, arms: Any, encoder: Encoder | None, terms: dict[str,
         return problem_of([], arms, USUAL_BINS if is_number else count, False, **terms)
     terms["feature_names"] = None if encoder.sparse else encoder.feature_names
     shape, sparse = (encoder.width,), encoder.sparse
+    if sparse and len(encoder.dense_features):
+        terms["dense_part"] = encoder.dense_features, None
     return Spec(None if is_number else count, shape, encoder=encoder, sparse=sparse, **terms)  # type: ignore[arg-type]
 
 

@@ -2,12 +2,15 @@
 
 import io
 import pickle
+import sys
 from dataclasses import fields, is_dataclass, replace
 from typing import IO, Any, ClassVar
 
+import numpy as np
 from joblib.numpy_pickle import NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
+from ..compiled.keeper import Keeper
 from ..compiled.packing import saved_type
 from ..core.agent import Decision
 from . import agents_v1, agents_v2
@@ -85,7 +88,11 @@ def _build_agent(agent: Any, attributes: dict[str, Any]) -> None:
     elif "kernel_state" in attributes:
         vars(agent).update(attributes)
         agent.reset(agent.spec, agent.horizon, agent.run_seed)
-        attributes["kernel_state"] = _completed(attributes["kernel_state"], agent.kernel_state)
+        state = _completed(attributes["kernel_state"], fresh := agent.kernel_state)
+        if type(state) is type(fresh):  # A state also holds settings, whose meaning may be another.
+            (keeper := Keeper()).part("state", state)
+            state = Keeper(keeper.values).part("state", fresh)
+        attributes["kernel_state"] = state
         attributes = {name: value for name, value in attributes.items() if name != "_shortcut"}
     if hasattr(agent, "__setstate__"):
         agent.__setstate__(attributes)
@@ -99,7 +106,16 @@ def _completed(old: Any, fresh: Any) -> Any:
         return old
     known = fresh if type(fresh) is type(old) else [None] * len(old)
     values = [*map(_completed, old, known), *known[len(old) :]]
+    for name in getattr(old, "_fields", ())[len(values) :]:  # A later stage of `auto` than `fresh`.
+        values.append(_added(old, name))
     return type(old)(*values) if hasattr(old, "_fields") else tuple(values)
+
+
+def _added(stage: Any, name: str) -> Any:
+    count = len(stage.plays)
+    if name == "extrapolation":
+        return sys.modules[type(stage).__module__].start_extrapolation(count)
+    return np.zeros((2, count) if hasattr(stage, "bonuses") else count)  # Its advice.
 
 
 def _let_it_scale(agent: Any) -> None:

@@ -18,6 +18,7 @@ from ..data.columns.text import Text
 from ..data.columns.vocabularies import Category
 from ..data.encoder import Encoder
 from ..data.logs.log import Log, positions
+from ..envs.wrappers.fair import takes_codes
 
 _ROWS_COMPARED = 1000
 _CLEAR_GAIN = 0.05
@@ -30,7 +31,7 @@ def trained_spec(agent: Any) -> Spec | None:
 def as_taken_by(agent: Any, log: Log) -> Log:
     """On fixed arms, unless the agent takes candidates."""
     spec = trained_spec(agent)
-    takes = getattr(agent, "plays_candidates", False) if spec is None else spec.candidates
+    takes = takes_codes(agent) if spec is None else spec.candidates
     return log if takes else log.on_fixed_arms()
 
 
@@ -61,7 +62,7 @@ def agent_chances(agent: Any, log: Log) -> tuple[np.ndarray, np.ndarray]:
     log = as_taken_by(agent, log)
     n_arms, arms = _arms(log, spec := _with_room(agent, log))
     chances = np.empty((len(log), n_arms))
-    for rows, contexts, masks in _stretches(log, spec):
+    for rows, contexts, masks in _stretches(log, spec, takes_codes(agent)):
         if spec is not None and type(agent).probabilities is BaseAgent.probabilities:
             chances[rows] = agent.probabilities_many(contexts, masks)
             continue
@@ -91,7 +92,7 @@ def teach(agent: Any, log: Log) -> None:
         actions = spec.actions.actions(actions) if is_arm else spec.actions.checked_many(actions)
         spec.check_loss(losses.min())
         spec.check_loss(losses.max())
-    for rows, contexts, masks in _stretches(log, spec):
+    for rows, contexts, masks in _stretches(log, spec, takes_codes(agent)):
         played = (actions[rows], log.propensities[rows], losses[rows])
         if isinstance(agent, CheckedAgent):
             agent.update_many(contexts, *played, masks)
@@ -122,7 +123,7 @@ def _teach_slates(agent: Any, log: Log, spec: Spec | None, actions: np.ndarray) 
         agent.update_many(contexts, actions[table[rows]], chances[rows], losses[rows], masks)
 
 
-def _stretches(log: Log, spec: Spec | None) -> Iterator[tuple[slice, Any, Any]]:
+def _stretches(log: Log, spec: Spec | None, codes: bool = True) -> Iterator[tuple[slice, Any, Any]]:
     """Runs of rows, with their contexts and masks as the agent of `spec` takes them."""
     n_arms, arms = _arms(log, spec)
     contexts = log.features.shown if spec is None else _contexts(log, spec)
@@ -131,7 +132,10 @@ def _stretches(log: Log, spec: Spec | None) -> Iterator[tuple[slice, Any, Any]]:
         if log.masks is not None:
             masks = np.zeros((rows.stop - rows.start, n_arms), np.bool_)
             masks[:, arms] = log.masks[rows]
-        yield rows, contexts(rows).copy(), masks
+        if log.candidates is None or codes:
+            yield rows, contexts(rows).copy(), masks
+        else:
+            yield rows, log.candidates.as_features(contexts(rows)), masks
 
 
 def _contexts(log: Log, spec: Spec) -> Callable[[slice], Any]:

@@ -176,7 +176,8 @@ def _counters(board: Leaderboard) -> dict[str, str]:
     for row in board.rows:
         counters = board.agents[row["agent"]][0].counters
         if names := [name for name in counters if name != "class_loss"]:  # It has a column.
-            counts = (f"{name.replace('_', ' ')} {significant(row[name])}" for name in names)
+            values = (row[x] if isinstance(row[x], str) else significant(row[x]) for x in names)
+            counts = (f"{x.replace('_', ' ')} {y}" for x, y in zip(names, values, strict=True))
             lines[row["agent"]] = "; ".join(counts)
     return lines
 

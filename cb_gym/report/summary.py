@@ -14,7 +14,7 @@ from ..core.settings import one_of
 MEASURES = ("loss", "regret", "class_regret")
 TEST_MEASURES = ("test_loss", "test_regret")
 JUDGES = ("regret", "loss")
-_COUNTERS_SHOWN = {"class_loss", "oracle_calls", "rows_used", "log_rows"}
+_COUNTERS_SHOWN = {"class_loss", "oracle_calls", "rows_used", "log_rows", "model_played"}
 ByAgent = dict[str, list[RunRecord]]
 COLUMNS = (
     *("env", "agent", "rounds", "seeds"),
@@ -200,7 +200,8 @@ def summary_row(runs: Sequence[RunRecord]) -> dict[str, Any]:
     row["seconds"] = math.fsum(run.seconds for run in runs) / count
     for name in dict.fromkeys(name for run in runs for name in run.counters):
         counts = [run.counters[name] for run in runs if name in run.counters]
-        row.setdefault(name, math.fsum(counts) / len(counts))
+        is_word = isinstance(counts[0], str)
+        row.setdefault(name, counts[0] if is_word else math.fsum(counts) / len(counts))
     return row
 
 

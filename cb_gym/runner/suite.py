@@ -12,7 +12,7 @@ from ..core.feedback import Timing
 from ..core.record import Misfit, RunRecord
 from ..core.settings import parse_call
 from ..envs.suites import ALTERED, NAMED
-from ..envs.wrappers.fair import FairEnv, takes_flat
+from ..envs.wrappers.fair import FairEnv, takes_codes, takes_flat
 from .plan.lineup import AgentEntry, EnvEntry, agent_entries
 from .plan.task import RunOutcome, Task
 from .play.run import check_fit
@@ -82,7 +82,8 @@ def _refusal(env: EnvEntry, agent: AgentEntry) -> InputError | None:
         check_fit(replace(env, timing=Timing()), agent, logged=False)
         if not (agent.trains or isinstance(agent.template, BaseAgent)):
             learner = agent.fresh_agent()
-            served = FairEnv(env.fresh_env(learner), env.rounds, 0, takes_flat(learner))
+            views = takes_flat(learner), takes_codes(learner)
+            served = FairEnv(env.fresh_env(learner), env.rounds, 0, *views)
             with contextlib.closing(served):
                 learner.reset(served, rounds=env.rounds, seed=0)
     except InputError as error:

@@ -167,15 +167,17 @@ def test_probit_is_as_sure_of_steady_losses_as_their_noise_allows():
 )
 def test_a_number_equal_to_the_default_plays_as_the_default_does(given):
     agents = {"given": given, "default": given.partition("(")[0]}
-    first, second = cb_gym.run("Wheel-v0", agents, 2_000, seeds=1).runs
+    first, second = cb_gym.run("cb_gym/Wheel-v0", agents, 2_000, seeds=1).runs
     np.testing.assert_array_equal(first.curve.plays, second.curve.plays)
 
 
 def test_linucb_with_a_width_plays_candidates():
-    own, uniform = cb_gym.run("AdPlacement-v0", ["linucb(alpha=1)", "uniform"], 20_000, 1).runs
+    own, uniform = cb_gym.run(
+        "cb_gym/AdPlacement-v0", ["linucb(alpha=1)", "uniform"], 20_000, 1
+    ).runs
     assert own.curve.regret[-1] < 0.8 * uniform.curve.regret[-1]
 
 
 def test_the_floor_of_cover_is_that_of_every_agent():
-    with pytest.raises(cb_gym.InputError, match="floor must be a number"):
+    with pytest.raises(cb_gym.InputError, match="floor must be a finite number"):
         cb_agents.Cover(floor=True).reset(cb_gym.Spec(2, (1,)))

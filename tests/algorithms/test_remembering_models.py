@@ -52,7 +52,9 @@ def test_one_neighbour_gives_the_loss_of_the_nearest_round():
     rng = np.random.default_rng(0)
     contexts, queries = rng.integers(2, size=(2, 1_100, 40)).astype(float)
     losses = rng.random(1_100)
-    agent = taught(cb_agents.UCB(Neighbours(1), alpha=0), contexts, np.zeros(1_100), losses)
+    agent = taught(
+        cb_agents.UCB(Neighbours(1), alpha=0, moss=False), contexts, np.zeros(1_100), losses
+    )
     latest_nearest = cdist(queries[:50], contexts[::-1], "cityblock").argmin(axis=1)
     expected = (losses[::-1][latest_nearest] + 0.05 * 0.5) / 1.05
     scores = np.array([agent.scores(query) for query in queries[:50]])
@@ -62,7 +64,9 @@ def test_one_neighbour_gives_the_loss_of_the_nearest_round():
 
 def test_trees_shrink_a_leafs_mean_toward_its_parents_estimate():
     contexts, losses = np.array([[0.0]] * 30 + [[1.0]] * 10), [0.2] * 30 + [1.0] * 10
-    agent = taught(cb_agents.Forest(alpha=0, shrinkage=5), contexts, np.zeros(40), losses)
+    agent = taught(
+        cb_agents.Forest(alpha=0, shrinkage=5, moss=False), contexts, np.zeros(40), losses
+    )
     root = (16 + 5 * 0.5) / 45
     assert agent.scores([0.0]) == pytest.approx([(6 + 5 * root) / 35, 0.5])
     assert agent.scores([1.0]) == pytest.approx([(10 + 5 * root) / 15, 0.5])

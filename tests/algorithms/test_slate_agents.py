@@ -120,7 +120,7 @@ def test_a_bad_update_teaches_nothing(arms, losses, message):
 
 
 def test_misfits_are_refused():
-    with pytest.raises(cb_gym.InputError, match=r"exp3 cannot play. These can: .*auto.*linucb"):
+    with pytest.raises(cb_gym.InputError, match=r"exp3 cannot play .*These can: .*auto.*linucb"):
         started("exp3", spec := cb_gym.Spec(3, (2,), slate=2))
     with pytest.raises(cb_gym.InputError, match=r"longer than the 1 arm"):
         started("uniform", spec).act([0, 0], [0, 1, 0])

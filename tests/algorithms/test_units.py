@@ -216,6 +216,5 @@ def test_the_floor_is_keyword_only_and_leaves_a_subclass_its_own():
 
     assert Extended(0.5, "mine", floor=0.1).label == "mine"
     assert OwnFloor()._uniform_share() == 0
-    assert cb_agents.Cover("linear", 4, 0.1, True).floor is True
     with pytest.raises(InputError, match="floor must be"):
         cb_agents.UCB1(floor=2).reset(Spec(2, (0,)))

@@ -111,7 +111,7 @@ def test_bad_logs_and_targets_are_refused(tmp_path):
 
     arms = Log(None, [0, 1], [0.5, 0.5], rewards=[0, 1])
     for call, said in [
-        (lambda: log(actions=[1, 2.5]), r"row 2 .* action is 2\.5; action_range"),
+        (lambda: log(actions=[1, 2.5]), r"row 2 .* action is 2\.5; .* from 0 to 2"),
         (lambda: log(densities=[0, 1]), r"row 1 .* density is 0"),
         (lambda: cb_gym.evaluate(log(), 3), "outside the range"),
         (lambda: cb_gym.evaluate(log(), 1, bandwidth=0), "bandwidth"),

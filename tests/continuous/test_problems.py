@@ -174,9 +174,9 @@ def test_other_boxes_are_refused(space, said):
 
 def test_what_needs_arms_is_refused():
     for settings in ({"drift": "abrupt"}, {"available": 0.5}):
-        with pytest.raises(InputError, match="action is a number"):
+        with pytest.raises(InputError, match="numbers in a range"):
             gym.make(PRICING, **settings)
-    with pytest.raises(InputError, match="action is a number"):
+    with pytest.raises(InputError, match="numbers in a range"):
         summary(PRICING, "uniform", against="stumps")
     with pytest.raises(InputError, match="low < high"):
         cb_gym.Spec(action_range=(1, 1), context_shape=(1,))

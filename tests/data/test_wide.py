@@ -48,7 +48,7 @@ def test_wide_features_are_hashed_only_on_request(form, tmp_path):
     np.testing.assert_array_equal(table.contexts.toarray(), expected)
     assert_same_rows(table.split(np.arange(9), np.arange(9, 20))[1].contexts, table.contexts[9:20])
     whole = load_table(data)
-    assert_same_rows(whole.contexts, X if form == "scipy" else X[:, np.unique(PLACES)])
+    assert_same_rows(whole.contexts, X[:, np.unique(PLACES)])
     assert_same_rows(whole.encoder.transform_one(dict.fromkeys(PLACES[7], 1)), whole.contexts[7])
 
 

@@ -33,7 +33,7 @@ def test_text_shows_the_last_round_played():
         "  context: age=30, hour=1",
         "  allowed: 0, 1",
     ]
-    assert frame("ansi", []).startswith("round 0: waiting for an arm")
+    assert frame("ansi", []).startswith("round 0: waiting for an action")
     assert "loss 1, the top loss, as it was not allowed" in frame("ansi", [2])
 
 

@@ -62,12 +62,12 @@ def test_under_a_timeout_all_is_learned_at_one_age_and_a_late_hit_is_a_miss():
 @pytest.mark.parametrize(
     ("env", "name"),
     [
-        ("Linear-v0(noise='gaussian')", "linucb"),
-        ("Wheel-v0", "cover"),
+        ("cb_gym/Linear-v0(noise='gaussian')", "linucb"),
+        ("cb_gym/Wheel-v0", "cover"),
         ("ContextualBandit-v0", "exp4"),
-        ("Digits-v0", "auto"),
-        ("AdPlacement-v0", "squarecb"),
-        ("DynamicPricing-v0", "squarecb"),
+        ("cb_gym/Digits-v0", "auto"),
+        ("cb_gym/AdPlacement-v0", "squarecb"),
+        ("cb_gym/DynamicPricing-v0", "squarecb"),
         (Words(), "squarecb"),
     ],
 )
@@ -101,23 +101,24 @@ def test_an_rl_agent_learns_only_what_has_arrived():
 
 def test_a_sweep_labels_each_env_and_gives_a_column(tmp_path):
     delays = [0, 100, Delay(300)]
-    results = cb_gym.run("Linear-v0", "linucb", 2_000, 2, delay=delays, logs=tmp_path)
+    results = cb_gym.run("cb_gym/Linear-v0", "linucb", 2_000, 2, delay=delays, logs=tmp_path)
     summary = results.summary()
     assert summary.delay.tolist() == [0, 100, "Delay(mean=300)"]
-    assert summary.env[1] == "Linear-v0(delay=100)"
+    assert summary.env[1] == "cb_gym/Linear-v0(delay=100)"
     assert len([*tmp_path.rglob("*.parquet")]) == 6
     for delay, regret in zip(delays, summary.regret, strict=True):
         assert (
-            cb_gym.run("Linear-v0", "linucb", 2_000, 2, delay=delay).summary().regret[0] == regret
+            cb_gym.run("cb_gym/Linear-v0", "linucb", 2_000, 2, delay=delay).summary().regret[0]
+            == regret
         )
 
 
 def test_two_delays_share_a_folder_and_its_file_repeats_both(tmp_path, capsys):
     settings = {"rounds": 500, "seeds": 2, "out": tmp_path, "pick_best": True}
     agent, late = "linucb(alpha=[1, 2])", Delay(30, timeout=90)
-    apart = [cb_gym.run("Logistic-v0", agent, delay=each, **settings) for each in (0, late)]
+    apart = [cb_gym.run("cb_gym/Logistic-v0", agent, delay=each, **settings) for each in (0, late)]
     stored = cb_gym.load_results(tmp_path)
-    labels = ["Logistic-v0(delay=0)", f"Logistic-v0(delay={late})"]
+    labels = ["cb_gym/Logistic-v0(delay=0)", f"cb_gym/Logistic-v0(delay={late})"]
     assert stored.summary().env.tolist() == [each.env for each in stored.picks] == labels
     assert stored.summary().regret.tolist() == [each.summary().regret[0] for each in apart]
     capsys.readouterr()
@@ -128,10 +129,12 @@ def test_two_delays_share_a_folder_and_its_file_repeats_both(tmp_path, capsys):
 
 def test_the_command_takes_several_delays(cli):
     delays = ["--delay", "5", "--delay", "Delay(mean=5)"]
-    code, output, _ = cli("run", "--env", "Linear-v0", "--agent", "linucb", "--rounds", 99, *delays)
+    code, output, _ = cli(
+        "run", "--env", "cb_gym/Linear-v0", "--agent", "linucb", "--rounds", 99, *delays
+    )
     assert code == 0
-    assert "Linear-v0(delay=5)" in output
-    assert "Linear-v0(delay=Delay(mean=5))" in output
+    assert "cb_gym/Linear-v0(delay=5)" in output
+    assert "cb_gym/Linear-v0(delay=Delay(mean=5))" in output
 
 
 @pytest.mark.parametrize("delay", [[], [1, 1], -1, "soon", "Delay(mean=-1)", [[1]], 1.5])

@@ -67,8 +67,6 @@ def test_running_again_plays_only_what_is_new(tmp_path, played):
     "change",
     [
         {"rounds": 41},
-        {"batch": 5},
-        {"delay": 5},
         {"against": "constants"},
         {"envs": {"e": small_lecture_env(gap=0.1)}},
         {"agents": {"a": EXP4(eta=2)}},

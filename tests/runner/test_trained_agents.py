@@ -85,9 +85,9 @@ def test_any_kind_of_action_plays_on(env):
     [
         (f"{LINEAR}(n_arms=3)", "number of arms: it has 4, and the env 3"),
         (f"{LINEAR}(n_features=3)", "shape of a context"),
-        (f"{LINEAR}(slate=2)", "slots of a slate"),
+        (f"{LINEAR}(slate=2)", "slates of 2"),
         (f"{LINEAR}(noise='heavy')", "trained on losses in"),
-        ("cb_gym/DynamicPricing-v0", "range of actions"),
+        ("cb_gym/DynamicPricing-v0", "numbers in a range"),
     ],
 )
 def test_an_env_that_does_not_fit_is_refused(env, message):

@@ -7,7 +7,7 @@ import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..settings import one_of, whole_number
 
 CODES = 2**24  # Whole numbers below this are exact in float32.
 MOST_VALUES = 2**15
+BUCKETS = 64
 
 _OFFERED, _LOW, _HIGH, _FIRST_FEATURE = range(4)
 _LARGEST = float(np.finfo(np.float32).max)
@@ -48,11 +49,13 @@ class Candidates:
 
     Attributes:
         encoders: those that give the context's features and an arm's, if records need any.
+        id_column: the column that held the arms' ids, if they came from a table.
     """
 
     context: dict[str, Any] = field(default_factory=dict)
     arms: dict[str, Any] = field(default_factory=dict)
     encoders: tuple[Any, Any] | None = field(default=None, repr=False)
+    id_column: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if "id" in self.arms:
@@ -129,6 +132,8 @@ class Candidates:
         self._fill(rows[: len(arms)], {} if context is None else dict(context), of_arm=False)
         for row, arm in zip(rows, arms, strict=False):
             record = dict(arm) if hasattr(arm, "keys") else {"id": arm}
+            if "id" not in record and self.id_column in record:
+                raise InputError(f"Give each arm's {self.id_column!r} under the name 'id'.")
             if self.encoders and record.get("id") is not None:  # As in a log, 7 and "7" are one.
                 record["id"] = str(record["id"])
             row[_OFFERED] = 1
@@ -157,7 +162,7 @@ class Candidates:
 
     def translate(self, contexts: np.ndarray, source: "Candidates") -> np.ndarray:
         """The same rounds in this layout. A KeyError names a feature that `source` cannot give."""
-        if source.features == self.features:
+        if source.features == self.features and source.encoders == self.encoders:
             return contexts
         rows = np.zeros((*contexts.shape[:-1], self.width), np.float32)
         rows[..., :_FIRST_FEATURE] = contexts[..., :_FIRST_FEATURE]
@@ -171,12 +176,51 @@ class Candidates:
                 _refuse_more_than(room, each.name)
             size = min(size, room)
             rows[..., each.start : each.start + size] = contexts[..., old.start : old.start + size]
+            if each.is_number:
+                (centres, units), theirs = self._scaling(each), source._scaling(old)
+                numbers = rows[..., each.start : each.stop]
+                numbers[...] = (numbers * theirs[1] + theirs[0] - centres) / units
+                numbers *= offered_in(contexts)[..., None]
             if each.weighted:
                 weights = (
                     contexts[..., old.weights] if old.weighted else rows[..., each.start :] != 0
                 )
                 rows[..., each.stop : each.stop + size] = weights[..., :size]
         return rows
+
+    def _scaling(self, feature: Feature) -> np.ndarray:
+        """`(2, size)`: the centres and the units in which a row holds these numbers."""
+        if not self.encoders:
+            return np.repeat([[0.0], [1.0]], feature.stop - feature.start, axis=1)
+        encoder = self.encoders[feature.of_arm]
+        own = (x for x in encoder.columns if x.name == feature.name and x.tokens(None) is None)
+        return type(encoder)(tuple(own)).scaling
+
+    @property
+    def n_features(self) -> int:
+        """How many `as_features` gives."""
+        sizes = (x.stop - x.start if x.is_number else BUCKETS for x in self.features)
+        return 1 + BUCKETS + sum(sizes)
+
+    def as_features(self, contexts: np.ndarray) -> np.ndarray:
+        """`(..., K, n_features)`, in which no code poses as a number.
+
+        A row holds 1 if it offers an arm, the id, and each feature in turn. A number is as it was.
+        The id and each category mark one of 64 columns of their own, which their code picks.
+        """
+        rows = contexts.reshape(-1, self.width)
+        out, at = np.zeros((len(rows), self.n_features), np.float32), 1
+        out[:, 0] = rows[:, _OFFERED]
+        for each in (Feature("id", True, False, _LOW, _HIGH), *self.features):
+            cells = rows[:, each.start : each.stop]
+            if each.is_number:
+                out[:, at : (at := at + cells.shape[1])] = cells
+                continue
+            held = np.nonzero(cells)
+            weights = rows[:, each.weights][held] if each.weighted else 1
+            np.add.at(out, (held[0], at + cells[held].astype(np.int64) % BUCKETS), weights)
+            at += BUCKETS
+        return out.reshape(*contexts.shape[:-1], -1)
 
     def as_vw(self, row: np.ndarray, of_arm: bool) -> str:
         """The context's features in namespaces A, B…; or the arm's in a, b… and its id in z."""
@@ -254,7 +298,8 @@ def codes_of(name: str, values: Any, codes: int) -> np.ndarray:
     given = np.asarray(values)
     if given.dtype.kind in "iub" and given.min() >= -1 and given.max() < codes // 2 - 1:
         return given.astype(np.int64) + 1
-    return np.reshape([_code(name, each, codes) for each in given.ravel().tolist()], given.shape)
+    code = lru_cache(None, typed=True)(lambda each: _code(name, each, codes))
+    return np.reshape([*map(code, given.ravel().tolist())], given.shape)
 
 
 def _categories(name: str, value: Any, most: int) -> list[int]:

@@ -147,8 +147,8 @@ def encode(
     return matrix, columns, reports
 
 
-def described(contexts: Any, n_arms: int) -> dict[str, Any]:
-    """What a `Spec` says of these features."""
+def described(contexts: Any, n_arms: int, encoder: Any) -> dict[str, Any]:
+    """What a `Spec` says of these features, which `encoder` gave if there is one."""
     if not isinstance(contexts, SparseRows):
         quantiles = feature_quantiles(contexts)
         ends, clusters = (quantiles[:, 0], quantiles[:, -1]), Clusters(contexts, n_arms)
@@ -156,7 +156,10 @@ def described(contexts: Any, n_arms: int) -> dict[str, Any]:
     values = contexts.listed[1]
     bounds = float(values.min(initial=0)), float(values.max(initial=0))
     sample = contexts[:: -(-len(contexts) // _SAMPLED_ROWS)]
-    return {"bounds": bounds, "sparse": True, "sample": sample}
+    dense_part = None
+    if encoder is not None and len(features := encoder.dense_features):
+        dense_part = features, feature_quantiles(sample.tocsr()[:, features].toarray())
+    return {"bounds": bounds, "sparse": True, "sample": sample, "dense_part": dense_part}
 
 
 def narrow(frame: Frame, positions: Iterable[int]) -> None:

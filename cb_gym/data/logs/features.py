@@ -61,7 +61,7 @@ class Features:
 
     def described(self, n_arms: int) -> dict[str, Any]:
         """What a `Spec` says of them."""
-        return described(self.shared, n_arms) if self.per_arm is None else {}
+        return described(self.shared, n_arms, self.encoder) if self.per_arm is None else {}
 
     def stored(self) -> list[np.ndarray]:
         """The arrays that hold them."""

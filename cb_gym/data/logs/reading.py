@@ -236,7 +236,7 @@ def _as_log(table: Any, about: dict[str, Any], source: str, loss_range: Any) -> 
     chances = "density" if "density" in table.column_names else "probability"
     return Log(
         features,
-        matrix("action", space.shape) if space and space.shape else table["action"].to_numpy(),
+        matrix("action", [*space.shape]) if space and space.shape else table["action"].to_numpy(),
         None if slots and not slots["marginals"] else table[chances].to_numpy(),
         rewards=outcomes if about["unit"] == "reward" else None,
         losses=outcomes if about["unit"] == "loss" else None,

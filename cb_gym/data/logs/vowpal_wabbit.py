@@ -183,7 +183,7 @@ class Examples:
         return csr(pool.rows).toarray(), tuple(column.feature_names if column else ())
 
 
-def read_vw(source: Source, width: int) -> Examples:
+def read_vw(source: Source, width: int | None) -> Examples:
     if (kind := vw_label_type(source)) in ("ccb", "slates"):
         raise InputError(_SLOTS.format(source.name, "CCB" if kind == "ccb" else kind))
     examples, several = Examples(source.name, width), not kind and _has_a_line_an_arm(source)
@@ -263,7 +263,7 @@ def _cost_and_probability(label: str) -> tuple[float, float]:
         raise ValueError(f"its label {label[:40]!r} is not action:cost:probability") from None
 
 
-def read_dsjson(source: Source, width: int) -> Examples:
+def read_dsjson(source: Source, width: int | None) -> Examples:
     examples, skipped = Examples(source.name, width), []
     for number, line in source.lines():
         if not line.strip():

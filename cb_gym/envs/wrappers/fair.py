@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -11,7 +12,7 @@ from ...core.agent import Agent
 from ...core.contexts.sparse import SparseBox
 from ...core.errors import InputError, RunError
 from ...core.seeds import Purpose, key
-from ...core.spec import Spec, attribute
+from ...core.spec import UNBOUNDED, Spec, attribute
 from ..env import ONE_ROUND, ResetNeededError, Round, refuse_sharing
 from ..resolve import bare_bandit, is_replay, under_transparent
 from .foreign import ForeignEnv
@@ -20,6 +21,11 @@ from .foreign import ForeignEnv
 def takes_flat(learner: Any) -> bool:
     """Agents get flat contexts, and trainers the env's own observations, unless they say."""
     return getattr(learner, "flat_contexts", isinstance(learner, Agent))
+
+
+def takes_codes(learner: Any) -> bool:
+    """Whether it reads candidates' ids and categories as codes. To others they are no numbers."""
+    return bool(getattr(learner, "plays_candidates", False))
 
 
 def learner_seed(learner: Any, seed: int) -> int:
@@ -40,6 +46,7 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
 
     Args:
         flat: whether an observation that is no vector, such as an image or a dict, becomes one.
+        codes: whether candidates come as they are laid out, or else as `Candidates.as_features`.
 
     Attributes:
         played: how many rounds are over.
@@ -50,7 +57,9 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         overrun: what a step past the last round raises.
     """
 
-    def __init__(self, env: gym.Env, rounds: int, seed: int, flat: bool = True) -> None:
+    def __init__(
+        self, env: gym.Env, rounds: int, seed: int, flat: bool = True, codes: bool = True
+    ) -> None:
         source: Any = under_transparent(env)
         if not (isinstance(source, FairEnv | ForeignEnv) or bare_bandit(env) or is_replay(env)):
             env = source = ForeignEnv(env)
@@ -63,6 +72,12 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         self.own_space = None if flat else spec.space
         if spec.space is not None:
             self.observation_space = spec.observation_space() if flat else spec.space
+        self._layout = None if codes else spec.candidates
+        if self._layout is not None:
+            shape, bounds = (spec.n_arms, self._layout.n_features), (-UNBOUNDED, UNBOUNDED)
+            self.bandit_spec = replace(spec, context_shape=shape, bounds=bounds, candidates=None)
+            self.observation_space = self.bandit_spec.observation_space()
+            self._is_vector = False
         self.played, self.arm, self.loss = 0, 0, 0.0
         self.context, self.mask = np.empty(0, np.float32), np.ones(spec.n_arms, np.bool_)
         self.observation: Any = self.context
@@ -114,6 +129,8 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
             self.observation_space = spec.observation_space()
 
     def shown(self, one: Round) -> Any:
+        if self._layout is not None:
+            return self._layout.as_features(one.context)
         if (reader := self._sparse_reader) is not None:
             return reader.read(one.context)[1] if self._projects else one.observation
         return one.context.copy() if self.own_space is None else one.observation
@@ -125,6 +142,9 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
     def _wait_on(self, given: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         if self._is_vector:
             self.context = self.observation = copy(given)  # The learner may write to its array.
+        elif self._layout is not None:
+            self.context = given
+            self.observation = given = self._layout.as_features(given)
         elif self._sparse_reader is not None:
             self.context = self._sparse_reader.array(given)
             self.observation = given = self.shown(Round(given, self.context, self.mask))

@@ -17,7 +17,7 @@ from ...core.problem import Problem, Stream
 from ...core.record import Curve, Score
 from ...core.seeds import Purpose, generator
 from ...core.spec import Spec
-from ...envs.wrappers.fair import takes_flat
+from ...envs.wrappers.fair import takes_codes, takes_flat
 from ...envs.wrappers.foreign import round_mask
 from ...envs.wrappers.record_regret import RecordRegret
 
@@ -79,7 +79,10 @@ def policies_of(agent: Any, spec: Spec, sparse: bool = False) -> Policies:
             return lambda contexts, _: best(contexts, None).astype(float).ravel().clip(*ends)
         return lambda contexts, masks: best(contexts, masks) - agent.spec.first_action
     policy, arm = policy_of(agent), spec.actions.checked
-    if spec.space is None or takes_flat(agent):
+    shown: Any
+    if spec.candidates is not None and not takes_codes(agent):
+        shown = spec.candidates.as_features
+    elif spec.space is None or takes_flat(agent):
         shown = functools.partial(each_copied, sparse=sparse)
     else:
         shown = functools.partial(spec.contexts.served, sparse=False)

@@ -15,7 +15,7 @@ from ...compiled.base_agent import BaseAgent
 from ...core.errors import placed_at, warn
 from ...core.problem import Problem
 from ...core.record import Score
-from ...envs.wrappers.fair import takes_flat
+from ...envs.wrappers.fair import takes_codes, takes_flat
 from ..plan.lineup import AgentEntry
 from ..plan.task import Task
 from . import frozen
@@ -93,6 +93,8 @@ class HoldoutTest:
 def _policy(agent: Any, env: Any) -> frozen.Policy:
     """`env` gives flat contexts, but the agent may have learned on the observations behind them."""
     policy = frozen.policy_of(agent)
+    if (layout := env.bandit_spec.candidates) is not None and not takes_codes(agent):
+        return lambda context, mask: policy(layout.as_features(context), mask)
     if takes_flat(agent) or env.bandit_spec.space is None:
         return policy
     return lambda _, mask: policy(env.round_ahead(0).observation, mask)

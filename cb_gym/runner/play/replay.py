@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.feedback import FeedbackQueue, Timing
 from ...core.record import Curve
 from ...core.spec import Spec
-from ...envs.wrappers.fair import FairEnv, learner_seed
+from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes
 from ...offline.rollback import checkpoint
 from ..plan.lineup import is_trained
 from .python_agent import decide, learn_arrived, timing_keywords
@@ -31,7 +31,8 @@ def play_replay(
     """The curve of the accepted rounds, and counters that say how much of the log they took."""
     replay: Any = env.unwrapped
     horizon = min(rounds, replay.expected_rounds)
-    served, played = FairEnv(env, rounds, seed), list[tuple[int, float]]()
+    served = FairEnv(env, rounds, seed, codes=takes_codes(learner))
+    played: list[tuple[int, float]] = []
     served.after_step += [lambda: played.append((int(served.arm), served.loss)), lambda: advance(1)]
     served.reset()
     if isinstance(learner, Agent) or is_trained(learner):

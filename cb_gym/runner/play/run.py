@@ -18,7 +18,7 @@ from ...core.errors import InputError, RunError
 from ...core.feedback import FeedbackQueue
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, RunRecord
-from ...envs.wrappers.fair import FairEnv, learner_seed, takes_flat
+from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes, takes_flat
 from ...envs.wrappers.record_regret import RecordRegret
 from ..plan.lineup import AgentEntry, EnvEntry
 from ..plan.task import Advance, RunOutcome, Task
@@ -147,7 +147,7 @@ class _Run:
             return curve
         against = entry.against if entry.in_blocks else None
         scored = RecordRegret(entry.fresh_env(learner), entry.rounds, against)
-        env = FairEnv(scored, entry.rounds, task.seed, takes_flat(learner))
+        env = FairEnv(scored, entry.rounds, task.seed, takes_flat(learner), takes_codes(learner))
         env.after_step.append(lambda: self._advance(1))
         with contextlib.closing(env):
             if task.agent.trains:

@@ -1,5 +1,6 @@
 """A table as a bandit: each row is a round, and its target says what each arm loses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from ....core.settings import flag
 from ....core.spec import Spec
 from ....data.columns.fitting import described
 from ....data.encoder import Encoder
+from ....data.frame import Column
 from ....data.limits import MAX_COLUMNS
+from ....data.long_table import load_long_table
 from ....data.table import Columns, Table, load_table
 from .costs import CostNoise, checked_noise, table_costs
 from .distances import Distances
@@ -31,7 +34,7 @@ class TableProblem(Problem):
 
     def __init__(
         self,
-        table: Table,
+        table: Any,
         costs: Any = None,
         noise: CostNoise | None = None,
         shuffle: bool = True,
@@ -41,18 +44,21 @@ class TableProblem(Problem):
         self._noise = noise
         self._shuffle = flag("shuffle", shuffle)
         self._shuffled: tuple[tuple[int, int], np.ndarray, np.ndarray] | None = None
-        self.spec = Spec(
-            **costs.terms,
-            context_shape=table.contexts.shape[1:],
-            loss_range=costs.loss_range if noise is None else noise.loss_range(costs),
-            masked=costs.masks is not None,
-            rows=len(table.contexts),
-            scaling=table.encoder.scaling if table.scaled and not table.encoder.sparse else None,
-            space=spaces.Box(0, WHITE, table.image, np.uint8) if table.image else None,
-            feature_names=table.feature_names if table.encoder.width <= MAX_COLUMNS else None,
-            encoder=table.encoder,
-            **described(table.contexts, costs.terms["n_arms"]),
-        )
+        loss_range = costs.loss_range if noise is None else noise.loss_range(costs)
+        self.spec = Spec(loss_range=loss_range, rows=len(table.contexts), **self._terms())
+
+    def _terms(self) -> dict[str, Any]:
+        table, encoder = self.table, self.table.encoder
+        return {
+            **self.costs.terms,
+            "context_shape": table.contexts.shape[1:],
+            "masked": self.costs.masks is not None,
+            "scaling": encoder.scaling if table.scaled and not encoder.sparse else None,
+            "space": spaces.Box(0, WHITE, table.image, np.uint8) if table.image else None,
+            "feature_names": table.feature_names if encoder.width <= MAX_COLUMNS else None,
+            "encoder": encoder,
+            **described(table.contexts, self.costs.terms["n_arms"], encoder),
+        }
 
     def block(self, seed: int, start: int, stop: int) -> Block:
         rows, kinds = self._rows(seed, start, stop)
@@ -69,7 +75,7 @@ class TableProblem(Problem):
 
     def on_rows(self, table: Table, rows: np.ndarray) -> "TableProblem":
         """The same problem on `table`, which holds these of its rows."""
-        return TableProblem(table, self.costs.take(rows), self._noise, self._shuffle)
+        return type(self)(table, self.costs.take(rows), self._noise, self._shuffle)
 
     def encoded_by(self, encoder: Any) -> "TableProblem":
         """The problem for an agent of another table, whose words its features would not tell."""
@@ -111,6 +117,21 @@ class TableProblem(Problem):
         return self.__dict__ | {"_shuffled": None}
 
 
+class LongTableProblem(TableProblem):
+    """A round is all the rows that share an id, and offers each as a candidate."""
+
+    def _terms(self) -> dict[str, Any]:
+        layout, count = self.table.candidates, self.costs.terms["n_arms"]
+        terms = {"n_arms": count, "context_shape": (count, layout.width), "masked": True}
+        return terms | {"bounds": layout.bounds(), "candidates": layout}
+
+    def encoded_by(self, encoder: Any) -> "TableProblem":
+        return self  # A candidate's features are the same whatever table it came from.
+
+    def _contexts(self, rows: np.ndarray) -> np.ndarray:
+        return self.table.contexts.take(rows)
+
+
 def _permutation(seed: int, lap: int, size: int) -> np.ndarray:
     if size < _LARGE:
         return generator(seed, Purpose.ROUNDS, lap).permutation(size)
@@ -128,9 +149,19 @@ def from_data(
     cost_matrix: Any = None,
     cost_noise: Any = None,
     action_range: tuple[float, float] | None = None,
+    round_id: Column | None = None,
+    arm_id: Column | None = None,
     **settings: Any,
 ) -> TableProblem:
     """`data` is a file's path, a DataFrame or `(X, y)`; docs/data.md lists the other settings."""
+    if round_id is not None:
+        if cost_matrix is not None or action_range is not None:
+            raise InputError("With round_id, a table takes no cost_matrix or action_range.")
+        long = load_long_table(data, round_id, arm_id, label=label, drop=drop, **settings)
+        costs = replace(table_costs(long.target), masks=long.contexts.places >= 0)
+        return LongTableProblem(long, costs, checked_noise(cost_noise, costs), shuffle)
+    if arm_id is not None:
+        raise InputError("arm_id needs round_id (--round-id), the column that names each round.")
     table = load_table(data, label=label, drop=drop, **settings)
     if "scale" not in settings and _passes_for_standardised(data, table):
         table = load_table(data, label=label, drop=drop, scale=False, **settings)
@@ -178,11 +209,30 @@ def describe(problem: TableProblem) -> dict[str, Any]:
         "sparse": spec.sparse,
         "label": targets[0] if len(targets) == 1 else targets,
         "target": table.target.kind,
-        "unlabelled_rows": table.unlabelled,
         "loss_range": list(spec.loss_range),
+        **(_of_rounds if isinstance(problem, LongTableProblem) else _of_arms)(problem),
+        "read_as": {"format": layout.get("format")} | layout,
+        "columns": [each._asdict() for each in table.columns],
+    }
+
+
+def _of_arms(problem: TableProblem) -> dict[str, Any]:
+    spec = problem.spec
+    return {
+        "unlabelled_rows": problem.table.unlabelled,
         "arm_names": list(spec.arm_names or _middles(spec)),
         **({"action_range": list(spec.action_range)} if spec.action_range else {}),
         "arm_losses": problem.costs.means().tolist(),
-        "read_as": {"format": layout.get("format")} | layout,
-        "columns": [each._asdict() for each in table.columns],
+    }
+
+
+def _of_rounds(problem: TableProblem) -> dict[str, Any]:
+    counts = (~np.isnan(losses := problem.table.target.losses)).sum(axis=1)
+    picks = {"first": losses[:, 0], "random": np.nanmean(losses, 1), "best": np.nanmin(losses, 1)}
+    return {
+        "rows": int(counts.sum()),
+        "rounds": len(counts),
+        "fewest_arms": int(counts.min()),
+        "features": sum(each.features for each in problem.table.columns),
+        "candidate_losses": {name: float(each.mean()) for name, each in picks.items()},
     }

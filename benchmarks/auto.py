@@ -44,15 +44,14 @@ def as_a_table(settings: dict, options: argparse.Namespace) -> float:
 def beside_random_words(settings: dict, options: argparse.Namespace) -> float:
     table = pd.read_csv(settings["data"])
     drawn = np.random.default_rng(0).integers(VOCABULARY, size=(len(table), WORDS))
-    table.insert(0, "note", [" ".join(f"word{each}" for each in row) for row in drawn])
-    return as_a_table(settings | {"data": table}, options)
+    notes = pd.Series([" ".join(f"word{each}" for each in row) for row in drawn], name="note")
+    return as_a_table(settings | {"data": pd.concat([notes, table], axis=1)}, options)
 
 
 def beside_random_numbers(settings: dict, options: argparse.Namespace) -> float:
     table, rng = pd.read_csv(settings["data"]), np.random.default_rng(0)
-    table.insert(0, "number", rng.normal(size=len(table)))
-    table.insert(0, "letter", rng.choice(list("abcd"), len(table)))
-    return as_a_table(settings | {"data": table}, options)
+    added = {"letter": rng.choice(list("abcd"), len(table)), "number": rng.normal(size=len(table))}
+    return as_a_table(settings | {"data": pd.concat([pd.DataFrame(added), table], axis=1)}, options)
 
 
 def through_a_decider(settings: dict, options: argparse.Namespace) -> float:

@@ -15,6 +15,7 @@ from cb_gym import Spec
 from cb_gym.compiled import Keeper, Turn, by_reference, choose, implements, keeps, kernel, learn
 
 from ..common.distributions import count_allowed, greedy
+from .autoregression import Autoregression, add_error, correction, note_error, start_autoregression
 from .committee import (
     OPINIONS,
     Committee,
@@ -130,10 +131,13 @@ class MulticlassState(NamedTuple):
     cusum: np.ndarray  # The evidence that the favourite's hit rate has halved, and in what rounds.
     start: int  # The number of the first round that it learned.
     floor: float  # The share of play that the loop makes uniform.
+    recent: Autoregression  # Of the chances of a hit.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(lambda values: values.update(cusum=values.pop("slump")))
         keeper.fields(self, "committee", "audit", "levels", "cusum")
+        if not keeper.loading or "recent" in keeper.values:  # Earlier files lack it.
+            keeper.fields(self, "recent")
 
     def next_refit(self, learned: int) -> int:
         return self.start + next_refit_of(self.committee, learned - self.start)
@@ -150,7 +154,8 @@ def start_multiclass(
     spec: Spec, key: int, start: int, levels: ArrayLike, floor: float
 ) -> MulticlassState:
     parts = start_committee(spec, key), start_audit(spec.n_arms)
-    return MulticlassState(*parts, np.array(levels, np.float64), np.zeros(2), start, floor)
+    levels, recent = np.array(levels, np.float64), start_autoregression(spec.n_arms)
+    return MulticlassState(*parts, levels, np.zeros(2), start, floor, recent)
 
 
 def rounds_since_change(state: MulticlassState) -> int:
@@ -177,9 +182,12 @@ def _choose(state: MulticlassState, turn: Turn, p: np.ndarray) -> None:
     committee = state.committee
     consult(committee, turn.x, turn.note)
     unknown = 0.0  # The share of nearby rounds that missed.
+    learned = 0.0
     for arm in range(len(p)):
         unknown += committee.misses[arm]
+        learned += state.audit.plays[arm]
     age = max(turn.t - state.start, 0)
+    weight = correction(state.recent, age > learned)
     search = unknown / math.sqrt(1 + age / (_SEARCH_ROUNDS_AN_ARM * len(p)))
     for arm in range(len(p)):
         chance, hits = committee.chances[arm], state.audit.hits[arm]
@@ -188,7 +196,7 @@ def _choose(state: MulticlassState, turn: Turn, p: np.ndarray) -> None:
         promise = ((hits + 1) / (committee.plays[arm] + 2)) ** _PROMISE_POWER
         interest = _CURIOSITY * novelty + search * promise
         curiosity = unknown * untried(committee.misses[arm]) * interest
-        p[arm] = -(chance + optimism + curiosity)
+        p[arm] = -(chance + weight * state.recent.errors[arm] + optimism + curiosity)
     greedy(p, turn.mask, p)
     others = count_allowed(turn.mask) - 1
     for arm in range(len(p)):
@@ -218,3 +226,6 @@ def _learn(
     combine(committee, turn.note)
     audit_chance(audit, action, committee.chances[action], hit)
     teach(committee, turn.t - state.start, turn.x, turn.note, action, loss)
+    note_error(state.recent, action, -committee.chances[action])  # Teaching left the gradient.
+    for arm in range(len(turn.mask)):
+        add_error(state.recent, arm, -committee.chances[arm] * (arm != action))

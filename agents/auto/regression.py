@@ -12,6 +12,7 @@ from ..common.distributions import greedy, least_allowed, normalise
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
 from ..models.pooled import Blend, latest_error
+from .autoregression import Autoregression, correction, note_error, start_autoregression
 from .extrapolation import Extrapolation, is_extrapolated, note_loss, start_extrapolation
 from .sparse_stack import start_sparse_stack
 
@@ -31,10 +32,11 @@ class RegressionState(NamedTuple):
     bonuses: np.ndarray
     advice: np.ndarray  # (2, K): what another model adds to each mean, and its own bonus.
     extrapolation: Extrapolation
+    recent: Autoregression
 
     def keep(self, keeper: Keeper) -> "RegressionState":
-        is_known = not keeper.loading or "extrapolation" in keeper.values  # Earlier files lack it.
-        return keeper.fields(self, "model", "plays", *["extrapolation"] * is_known)
+        added = (x for x in ("extrapolation", "recent") if not keeper.loading or x in keeper.values)
+        return keeper.fields(self, "model", "plays", *added)  # Earlier files lack those.
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
         return predicted_losses(self.model, contexts, len(self.plays))
@@ -54,7 +56,8 @@ def start_regression(spec: Spec, key: int, start: int) -> RegressionState:
     )
     optimism = _SPARSE_OPTIMISM if spec.sparse else _OPTIMISM
     added = np.zeros((2, len(plays))), start_extrapolation(len(plays))
-    return RegressionState(model, plays, start, optimism, means, bonuses, *added)
+    recent = start_autoregression(len(plays))
+    return RegressionState(model, plays, start, optimism, means, bonuses, *added, recent)
 
 
 @implements(choose, RegressionState)
@@ -63,10 +66,12 @@ def _choose(state: RegressionState, turn: Turn, p: np.ndarray) -> None:
     predict_mean_std(state.model, turn.x, means, bonuses)
     for arm in range(len(p)):
         learned += state.plays[arm]
+    pending = max(turn.t - state.start - learned, 0.0)
+    weight = correction(state.recent, pending > 0 or turn.x.ndim > 1)
+    for arm in range(len(p)):
         means[arm] += state.advice[0, arm]
         bonuses[arm] = max(bonuses[arm] * state.optimism, state.advice[1, arm])
-        p[arm] = means[arm] - bonuses[arm]
-    pending = max(turn.t - state.start - learned, 0.0)
+        p[arm] = means[arm] + weight * state.recent.errors[arm] - bonuses[arm]
     if pending:
         _share(state, turn.mask, pending, p)
     else:
@@ -107,4 +112,5 @@ def _learn(
     fit(state.model, turn.x, action, loss, 1.0)
     expected = loss + latest_error(state.model) + state.advice[0, action]
     note_loss(state.extrapolation, action, state.plays[action], expected, loss)
+    note_error(state.recent, action, loss - expected)
     state.plays[action] += 1

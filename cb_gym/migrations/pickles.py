@@ -112,10 +112,11 @@ def _completed(old: Any, fresh: Any) -> Any:
 
 
 def _added(stage: Any, name: str) -> Any:
-    count = len(stage.plays)
-    if name == "extrapolation":
-        return sys.modules[type(stage).__module__].start_extrapolation(count)
-    return np.zeros((2, count) if hasattr(stage, "bonuses") else count)  # Its advice.
+    count = len(getattr(stage, "committee", stage).plays)
+    if name == "advice":
+        return np.zeros((2, count) if hasattr(stage, "bonuses") else count)
+    start = "start_autoregression" if name == "recent" else "start_extrapolation"
+    return getattr(sys.modules[type(stage).__module__], start)(count)
 
 
 def _let_it_scale(agent: Any) -> None:

@@ -41,8 +41,9 @@ class Auto(CompiledAgent):
     each round, as on a labelled table, one loss says something of every arm, and classifiers learn
     much sooner. So if its first losses take two values it starts with a committee of those, and
     tests that premise as it plays. Once the premise fails, the regressions learn the remembered
-    rounds and take over for good. On sparse contexts it stacks linear models instead, and among
-    candidates it is optimistic over `Crossed`. Where the action is a number it starts with two
+    rounds and take over for good. Words and ids that stand beside the numbers are read by a stack
+    of sparse linear models, which advises those stages. Among candidates it is optimistic over
+    `Crossed`, and `Blend` learns what that leaves. Where the action is a number it starts with two
     models that span the range, and `Blend` takes over if it forecasts the losses better.
 
     The method is this project's own, and has no regret guarantee; docs/auto.md gives what was
@@ -128,9 +129,10 @@ class Auto(CompiledAgent):
         self._switched_at = 0
         if self.spec.candidates is not None:
             return start_among_candidates(self.spec, key(self.run_seed, Purpose.AGENT))
-        if on_a_range.suits_a_range(self.spec):
-            return self._fresh(OnARangeState, 0)
-        stage = self._fresh(OpeningState if self._may_classify else RegressionState, 0)
+        if on_a_range.suits_a_range(self._numbers):
+            stage = self._fresh(OnARangeState, 0)
+        else:
+            stage = self._fresh(OpeningState if self._may_classify else RegressionState, 0)
         return stage if self.spec.dense_part is None else start_mixed(self.spec, stage)
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
@@ -176,8 +178,9 @@ class Auto(CompiledAgent):
         if held := on_a_range.audited_rounds(state, self.rounds_learned):
             contexts, arms, losses, _ = filled(state.memory.history)
             self._start_over(RegressionState, contexts[:-held], arms[:-held], losses[:-held])
-            rival, self.kernel_state = self.scaled_losses(contexts[-held:]), state
-            if on_a_range.is_outdone(state, rival):
+            rival, self._stage = self._stage.expected_losses(contexts[-held:]), state
+            words_matter = getattr(self.kernel_state, "words_matter", False)
+            if words_matter or on_a_range.is_outdone(state, rival):
                 self._start_over(RegressionState, contexts, arms, losses)
 
     def keep(self, keeper: Keeper) -> None:
@@ -186,7 +189,7 @@ class Auto(CompiledAgent):
             return super().keep(keeper)
         self._switched_at = keeper.number("switched_at", self._switched_at)
         own = _STAGES.index(type(self._stage))
-        most = 3 if on_a_range.suits_a_range(self.spec) else 2
+        most = 3 if on_a_range.suits_a_range(self._numbers) else 2
         stage = keeper.number("stage", own, least=0 if self._may_classify else 2, most=most)
         start = keeper.number("start", self._stage.start, most=NEVER // 2)
         if keeper.loading:

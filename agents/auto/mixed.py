@@ -28,6 +28,7 @@ from ..models import predict, predict_mean_std
 from ..models.pooled import latest_error
 from .advice import judge, start_trust, weight_of
 from .multiclass import MulticlassState
+from .on_a_range import OnARangeState
 from .opening import OpeningState
 from .regression import RegressionState, start_regression
 from .sparse_stack import blind_chance
@@ -37,7 +38,7 @@ _WEIGHT, _SQUARED_SLOPES = range(2)
 # Sums of the squared error that is saved by the words, and then by the numbers beside them.
 _BY_WORDS, _SQUARES_BY_WORDS, _BY_NUMBERS, _ROUNDS = range(4)
 _TO_PLAY_ALONE = 1.5  # In standard errors, of what the words save.
-_LEAST_SHARE_OF_NUMBERS = 0.25
+_LEAST_SHARE_OF_NUMBERS, _WEIGHT_THAT_MATTERS = 0.25, 0.25
 _OPTIMISM = 1.2
 _CHANCE_FLOOR, _WEIGHT_RATE = 0.003, 0.3
 
@@ -64,6 +65,10 @@ class MixedState(NamedTuple):
 
     def keep(self, keeper: Keeper) -> "MixedState":
         return keeper.fields(self, "stage", "adviser")
+
+    @property
+    def words_matter(self) -> bool:
+        return weight_of(self.adviser.trust) > _WEIGHT_THAT_MATTERS
 
     def expected_losses(self, contexts: Any) -> np.ndarray:
         numbers = contexts.tocsr()[:, self.adviser.alone.model.ignored].toarray()
@@ -207,6 +212,19 @@ def _reweigh_effects(stage: RegressionState, adviser: Adviser, arm: int, loss: f
     if _width(adviser):
         advised = loss + error + stage.advice[0, arm]
         _compare(adviser, arm, _scaled(adviser, loss), _scaled(adviser, advised))
+
+
+@implements(advise, OnARangeState)
+def _only_predict(stage: OnARangeState, adviser: Adviser, x: Any, learning: bool) -> None:
+    """Its models take no advice. Once that would help, the regressions take over."""
+    if learning:
+        _find_effects(adviser, x)
+
+
+@implements(reweigh, OnARangeState)
+def _judge_effects(stage: OnARangeState, adviser: Adviser, arm: int, loss: float) -> None:
+    expected = stage.forecasts[stage.memory.history.seen[0] - 1, stage.standing[0]]
+    judge(adviser.trust, adviser.opinion[arm] * _width(adviser), loss - expected)
 
 
 @implements(predict, Adviser)

@@ -27,6 +27,7 @@ from .committee import (
     teach,
     untried,
 )
+from .cusum import THRESHOLD, with_outcome
 
 _REFUTED, _MISSES, _MISS_RATE, _ROUNDS, _PROBES, _PROBE_HITS, _EVIDENCE, _DEFICIT = range(8)
 # In nats: how much better another account must predict the probes, or all the outcomes.
@@ -40,8 +41,6 @@ _FIRST_LEAD, _LEAST_LEAD, _IDLE_SUSPICION = 100, 3.0, 20.0
 _RECENCY = 4
 # After so many rounds for each arm, it must hit this often, or this many times as often as chance.
 _TRIAL_AN_ARM, _USEFUL_HIT_RATE, _USEFUL_LIFT = 30, 0.3, 4
-# In nats, too. A miss counts for no more than it would at this miss rate, since misses cluster.
-_CUSUM_THRESHOLD, _SURE = 16.0, 0.05
 # Two bonuses, which fade with experience: optimism for any chance of being right, and curiosity
 # for being untried among rounds that missed. With two arms, either arm's loss tells all.
 _OPTIMISM, _OPTIMISM_POWER = 3.0, 0.4
@@ -161,15 +160,14 @@ def start_multiclass(
 def rounds_since_change(state: MulticlassState) -> int:
     """For how many rounds other arms have been right than it had learned; 0 if they have not."""
     evidence, rounds = state.cusum
-    return int(rounds) if evidence > _CUSUM_THRESHOLD else 0
+    return int(rounds) if evidence > THRESHOLD else 0
 
 
 @kernel
 def _watch(cusum: np.ndarray, miss_rate: float, hit: bool) -> None:
-    """Page's CUSUM test. Once it has passed, it only counts the rounds."""
-    if cusum[0] <= _CUSUM_THRESHOLD:
-        cusum[0] += math.log(0.5 if hit else (1 + miss_rate) / (2 * max(miss_rate, _SURE)))
-        cusum[0] = max(cusum[0], 0.0)
+    """Once the test has passed, it only counts the rounds."""
+    if cusum[0] <= THRESHOLD:
+        cusum[0] = with_outcome(cusum[0], miss_rate, 1.0 * hit)
 
 
 def note_size(n_arms: int) -> int:

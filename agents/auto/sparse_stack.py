@@ -3,7 +3,8 @@
 Each has a diagonal belief about weights that all arms share and weights for each arm. They differ
 in how much they expect the context to matter. The boldest also acts as a classifier would: one
 arm's hit counts a little against the others. A fifth probit regression, of their scores, learns
-how far to trust each. Losses are scaled to [0, 1], and a hit is 1 − loss.
+how far to trust each. Losses are scaled to [0, 1], and a hit is 1 − loss. If hits become half
+as likely as it expects, it starts again.
 """
 
 import math
@@ -20,6 +21,7 @@ from ..models import fit, predict, predict_mean_std
 from ..models.diagonal import LEAST_KEPT, diagonal_update
 from ..models.pooled import latest_error
 from ..models.probit import normal_cdf, probit_observation
+from .cusum import THRESHOLD, with_outcome
 
 # The prior variance of each member's score, in a context of the usual length.
 _PRIORS = (30.0, 3.0, 0.2, 0.0)
@@ -53,8 +55,11 @@ class SparseStack(NamedTuple):
     stds: np.ndarray
     ignored: np.ndarray  # The features that another model reads, in rising order.
     error: np.ndarray  # Scratch: that of the latest loss.
+    cusum: np.ndarray
 
     def keep(self, keeper: Keeper) -> "SparseStack":
+        if not keeper.loading or "cusum" in keeper.values:  # Earlier files lack it.
+            keeper.array("cusum", self.cusum)
         return keeper.fields(self, "table", "intercepts", "trust", "doubt", "tallies", "running")
 
 
@@ -78,6 +83,7 @@ def start_sparse_stack(n_arms: int, ignored: ArrayLike = ()) -> SparseStack:
         stds=np.zeros(n_arms),
         ignored=np.array(ignored, np.int64),
         error=np.zeros(1),
+        cusum=np.zeros(1),
     )
 
 
@@ -122,6 +128,27 @@ def _fit(model: SparseStack, x: SparseRows, action: int, loss: float, weight: fl
     _step(model, model.intercepts, np.float32(1))
     for term in range(count):
         _step(model, table.rows[table.places[term]], table.values[term])
+    model.cusum[0] = with_outcome(model.cusum[0], 1 - normal_cdf(score), hit)
+    if model.cusum[0] > THRESHOLD:
+        _forget(model)
+
+
+@kernel
+def _forget(model: SparseStack) -> None:
+    """All but the intercept that the arms share."""
+    rows, lanes, n_arms = model.table.rows, len(model.sums) // (2 * _MEMBERS), len(model.stds)
+    for place in range(1, model.table.size[0]):
+        for at in range(rows.shape[1]):
+            rows[place, at] = rows[0, at]
+    for arm in range(n_arms):
+        model.tallies[_PLAYS, arm] = model.tallies[_HITS, arm] = 0
+        for first in range(arm, len(model.intercepts), 2 * lanes):
+            model.intercepts[first], model.intercepts[first + lanes] = 0, _ARM_PRIOR
+    for i in range(len(model.trust)):
+        model.trust[i] = i == 0
+        for j in range(len(model.trust)):
+            model.doubt[i, j] = _DOUBT_OF_TRUST * (i == j)
+    model.cusum[0] = 0
 
 
 @implements(latest_error, SparseStack)

@@ -266,8 +266,8 @@ def _pass(
             term = value * value * variance
             if i and j == 0:
                 visits += table[slot, _VISITS] if slot >= 0 else 0.0
-            is_pair = i > 0 and other == _ID
-            worth = visits / (visits + model.familiarity) if is_pair else other != _CONSTANT
+            is_rare = other == _ID and (i > 0 or not _id_of(row))  # It may never come again.
+            worth = visits / (visits + model.familiarity) if is_rare else other != _CONSTANT
             doubt, own = doubt + term, own + term * worth
             if other == _ID:
                 unknown = max(prior * variance, _LEAST_UNKNOWN)

@@ -95,8 +95,7 @@ def load_long_table(data: Any, round_id: Any, arm_id: Any = None, **settings: An
     ids = None if arm_at is None else _arm_ids(frame, arm_at, rounds)
     outcomes = frame.numbers(outcome_at)
     if (gaps := np.isnan(outcomes)).any():
-        cure = "but each candidate needs an outcome. Give it one, or remove the row."
-        raise frame.bad_cell(int(gaps.argmax()), outcome_at, cure)
+        raise _gap(frame, int(gaps.argmax()), outcome_at, "an outcome")
     losses = np.append(outcomes if kind == "costs" else 0.0 - outcomes, np.nan)[places]
 
     left_out = {*named, *frame.positions(roles.drop)}
@@ -142,11 +141,18 @@ def _outcome_column(frame: Frame, roles: Roles) -> tuple[str, int]:
     return given[0]
 
 
+def _gap(frame: Frame, row: int, at: int, needed: str) -> InputError:
+    return InputError(
+        f"Column {frame.names[at]!r} has no value in {frame.place(row)}, but each candidate needs "
+        f"{needed}. Give it one, or remove the row."
+    )
+
+
 def _ids(frame: Frame, at: int, of: str) -> tuple[np.ndarray, Any]:
     """Each row's code, and the ids. Two that differ only in case are two."""
     codes, names, _ = replace(frame, reading=replace(frame.reading, keep_case=True)).categories(at)
     if (codes < 0).any():
-        raise frame.bad_cell(int(codes.argmin()), at, f"but each row needs the id of its {of}.")
+        raise _gap(frame, int(codes.argmin()), at, f"the id of its {of}")
     return codes, names
 
 

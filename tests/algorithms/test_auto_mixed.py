@@ -105,10 +105,28 @@ def test_a_new_candidate_gets_an_even_share_while_losses_are_outstanding():
         decision = agent.act(None, arms=["a", "b", "c"])
         agent.update(decision, float(decision.arm != "a"))
     arms = ["a", "b", "c", "new"]
-    for _ in range(40):  # Rounds that offered it, and played another.
+    for turn in range(40):  # Rounds that offered it, and played another.
         rows = agent.spec.candidates.read(None, arms, 4)
-        agent.update_many([rows], [0], [1.0], [0.0])
+        agent.update_many([rows], [turn % 3], [1.0], [float(turn % 3 > 0)])
     assert agent.probabilities(None, arms=arms).tolist() == [0, 0, 0, 1]
     for _ in range(50):
         agent.act(None, arms=arms)
     assert agent.probabilities(None, arms=arms).tolist() == [0.75, 0, 0, 0.25]
+
+
+def test_on_a_range_it_reads_the_words_only_if_they_matter():
+    table, _, by_words = drawn()
+
+    def env(target, **settings):
+        data = table.assign(y=target)
+        return gym.make("cb_gym/Table-v0", data=data, label="y", continuous=True, **settings)
+
+    assert regret(env(table.x + table.z)) < 1.2 * regret(env(table.x + table.z, drop="note"))
+    both = table.x + 4 * by_words
+    assert regret(env(both)) < 0.92 * regret(env(both, drop="note"))
+
+
+def test_words_are_learned_again_when_their_meaning_changes():
+    table, _, by_words = drawn()
+    env = make(table[["note"]], by_words)
+    assert regret(env("label", drift="abrupt")) < 0.07 * ROWS

@@ -1,4 +1,4 @@
-"""Tells a freak loss, such as a slip in the units, from a jackpot: only the jackpot comes again."""
+"""Tells an outlier, such as a slip in the units, from a jackpot: only the jackpot comes again."""
 
 import bisect
 import math

@@ -21,7 +21,7 @@ from .encoder import Encoder
 from .frame import Frame
 
 _SPARE = 2**18  # Features for the values that a column of very many has yet to show.
-_FREAK = 100  # Times the span of all but the most extreme hundredths.
+_OUTLIER = 100  # Times the span of all but the most extreme hundredths.
 _FALSE_CODES = 0.001  # The chance that a record's amounts are taken for codes.
 
 
@@ -91,14 +91,14 @@ def _typed(column: pd.Series) -> pd.Series:
 
 
 def _tame(frame: Frame, at: int) -> tuple[float, float] | None:
-    """Draw in a column's freak numbers, which would flatten the rest; return its limits."""
+    """Draw in a column's outliers, which would flatten the rest; return its limits."""
     if (cells := frame.column(at)).dtype.kind not in "iuf" or not cells.count():
         return None
     values = np.sort(cells.dropna().to_numpy(float))
     inner = len(values) // 100 + (len(values) > 3)
     low, high = values[inner], values[-1 - inner]
     if low < high:
-        values = values[abs(values - low) <= _FREAK * (high - low)]
+        values = values[abs(values - low) <= _OUTLIER * (high - low)]
         frame.cells.isetitem(at, cells.astype(float).clip(values[0], values[-1]))
     margin = np.ptp(values) or max(abs(low), 1)
     return max(float(values[0] - margin), -LARGEST), min(float(values[-1] + margin), LARGEST)

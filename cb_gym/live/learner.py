@@ -21,7 +21,7 @@ from .columns import Novelty, problem_of
 from .rounds import Request, Rounds, has_features
 
 _MOST_RECENT = 64
-_FREAK, _REWARDS_TO_TELL = 10**6, 20
+_OUTLIER, _REWARDS_TO_TELL = 10**6, 20
 _COUNTS = "rewards", "unseen"
 _TERMS = "loss_range", "range_declared", "slate", "action_range"
 _ROOM_THAT_CANNOT_GROW = 32
@@ -138,7 +138,7 @@ class Learner:
         self.rewards += 1
 
     def check_reward(self, reward: Any, feedback: Maturity) -> None:
-        """Before it is stored. A freak, such as a timestamp, would wreck every mean of rewards."""
+        """Before it is stored. An outlier, such as a timestamp, would wreck every mean of rewards."""
         size = max(abs(each or 0) for each in (reward if type(reward) is list else [reward]))
         if self.settings.cascade:
             losses = self._loss(reward)
@@ -147,9 +147,9 @@ class Learner:
         if feedback.heard + self.settings.played >= _REWARDS_TO_TELL:
             known += [feedback.least, feedback.most]
             largest = max((abs(each) for each in known if math.isfinite(each)), default=0)
-            if size > _FREAK * largest > 0 and None in self.settings.reward_range:
+            if size > _OUTLIER * largest > 0 and None in self.settings.reward_range:
                 raise InputError(
-                    f"The reward {reward} is over {_FREAK:,} times the largest so far, "
+                    f"The reward {reward} is over {_OUTLIER:,} times the largest so far, "
                     f"{largest:g}. Cap it; or, if such rewards are meant, create the decider with "
                     "a reward_range= that holds them."
                 )

@@ -25,6 +25,7 @@ class MaskablePPO(PPO):
     _home = ("sb3_contrib", "MaskablePPO")
     plays_candidates = True
     plays_slates = False
+    reads_codes = True
 
     def _keywords(self, rounds: int) -> dict[str, Any]:
         if (layout := self.spec.candidates) is None:

@@ -99,7 +99,7 @@ class TrainWith(RLAgent):
     def _probabilities_many(
         self, contexts: np.ndarray, masks: np.ndarray, slot: int = 0
     ) -> np.ndarray:
-        shown = contexts if self.spec.context_size else self._input.many(contexts)
+        shown = self._shown(contexts) if self.spec.context_size else self._input.many(contexts)
         return np.reshape([*map(self._ask_policy, shown, masks, [slot] * len(masks))], masks.shape)
 
     @property

@@ -165,12 +165,15 @@ class SB3Agent(RLAgent):
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray | None:
         """Where it learns Q-values: they are its estimates of the rewards."""
         has_values = hasattr(self.model, "exploration_rate")
-        return -policy_scores(self.model, self._input.many(contexts)) if has_values else None
+        return -policy_scores(self.model, self._inputs(contexts)) if has_values else None
 
     def _probabilities_many(
         self, contexts: np.ndarray, masks: np.ndarray, slot: int = 0
     ) -> np.ndarray:
-        return self._chances(self._input.many(contexts), masks, slot)
+        return self._chances(self._inputs(contexts), masks, slot)
+
+    def _inputs(self, contexts: np.ndarray) -> Any:
+        return self._input.many(self._shown(contexts))
 
     def _chances(self, inputs: Any, masks: np.ndarray, slot: int = 0) -> np.ndarray:
         if self._gives_numbers:
@@ -182,7 +185,7 @@ class SB3Agent(RLAgent):
     ) -> np.ndarray:
         if not self._gives_numbers:
             return super()._best_arms(contexts, masks, ties)
-        numbers = self.model.predict(self._input.many(contexts), deterministic=True)[0]
+        numbers = self.model.predict(self._inputs(contexts), deterministic=True)[0]
         return on_a_range.bins_of(numbers, self.spec.n_arms)
 
     def _rescale(self, factor: float, shift: float) -> None:

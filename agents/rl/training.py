@@ -13,7 +13,16 @@ import gymnasium as gym
 import numpy as np
 
 from cb_gym import FairEnv, Spec
-from cb_gym.compiled import BaseAgent, FeedbackQueue, Purpose, Slates, Timing, key, whole_number
+from cb_gym.compiled import (
+    BaseAgent,
+    FeedbackQueue,
+    Keeper,
+    Purpose,
+    Slates,
+    Timing,
+    key,
+    whole_number,
+)
 
 from .inputs import NetworkInput
 from .slates import PolicyForEachSlot
@@ -26,10 +35,17 @@ class RoundsOver(BaseException):
 
 
 class RLAgent(BaseAgent):
-    """Trains by driving the env. Afterwards it acts with what it learned, and learns no more."""
+    """Trains by driving the env. Afterwards it acts with what it learned, and learns no more.
+
+    Attributes:
+        reads_codes: whether candidates come as they are laid out, and not as real features.
+    """
 
     model: Any = None
     flat_contexts = False
+    reads_codes = False
+
+    _sees_features = False  # Whether it was trained on `Candidates.as_features`.
 
     _reductions = BaseAgent._reductions | {Slates: PolicyForEachSlot}
     _how_to_begin = (
@@ -44,12 +60,23 @@ class RLAgent(BaseAgent):
     @property
     def _space(self) -> gym.Space:
         """That of the observations on which it was trained."""
+        if self._sees_features:
+            return self.spec.featured().observation_space()
         flat = self.flat_contexts or self.spec.space is None
         return self.spec.observation_space() if flat else self.spec.space  # type: ignore[return-value]
 
     @functools.cached_property
     def _input(self) -> NetworkInput:
         return NetworkInput(self._space)
+
+    def _shown(self, contexts: np.ndarray) -> np.ndarray:
+        layout: Any = self.spec.candidates
+        return layout.as_features(contexts) if self._sees_features else contexts
+
+    def keep(self, keeper: Keeper) -> None:
+        super().keep(keeper)
+        if "sees_features" in keeper.values if keeper.loading else self._sees_features:
+            self._sees_features = bool(keeper.number("sees_features", 1))
 
     def _set_spec(self, spec: Spec | None) -> None:
         super()._set_spec(spec)
@@ -73,7 +100,8 @@ class RLAgent(BaseAgent):
         """
         rounds, seed = whole_number("rounds", rounds), whole_number("seed", seed, 0, np.inf)
         self.model, spec = None, Spec.of(env)
-        served = FairEnv(env, rounds, seed, self.flat_contexts)
+        served = FairEnv(env, rounds, seed, self.flat_contexts, self.reads_codes)
+        self._sees_features = spec.candidates is not None and not self.reads_codes
         if served.own_space is not None:
             spec = replace(spec, space=served.own_space)
         self._set_problem(spec, rounds, seed)

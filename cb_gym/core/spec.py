@@ -205,6 +205,13 @@ class Spec:
         shape = (len(features),)
         return replace(self, context_shape=shape, quantiles=quantiles, sparse=False, **blank)
 
+    def featured(self) -> "Spec":
+        """The problem as an agent sees it that takes `Candidates.as_features`."""
+        if self.candidates is None:
+            return self
+        shape, bounds = (self.n_arms, self.candidates.n_features), (-UNBOUNDED, UNBOUNDED)
+        return replace(self, context_shape=shape, bounds=bounds, candidates=None)
+
     def projected(self, most: int = DIRECTIONS) -> "Spec":
         """The problem as an agent sees it that takes at most so many dense features.
 

@@ -138,7 +138,7 @@ class Learner:
         self.rewards += 1
 
     def check_reward(self, reward: Any, feedback: Maturity) -> None:
-        """Before it is stored. An outlier, such as a timestamp, would wreck every mean of rewards."""
+        """Before it is stored. An outlier, such as a timestamp, would wreck every mean."""
         size = max(abs(each or 0) for each in (reward if type(reward) is list else [reward]))
         if self.settings.cascade:
             losses = self._loss(reward)

@@ -97,3 +97,28 @@ def test_over_slots_learns_nothing_below_a_click():
     assert agent.agent.rounds_learned == 2
     with pytest.raises(cb_gym.InputError, match="is for slates"):
         agent.reset(gym.make("cb_gym/Logistic-v0"))
+
+
+def trained_ridge(env):
+    (agent := GreedyRidge()).reset(env)
+    yield agent.probabilities
+    while True:
+        decision = agent.act(env.reset()[0])
+        agent.update(decision, -env.step(decision.action)[1])
+
+
+@pytest.mark.parametrize("library", ["own", "sb3"])
+def test_a_trainer_gets_the_features_too_and_keeps_to_them(library, tmp_path):
+    if library == "sb3":
+        trainer = cb_agents.SB3(pytest.importorskip("stable_baselines3").A2C)
+    else:
+        trainer = cb_agents.TrainWith(trained_ridge)
+    results = cb_gym.run(env := ratings(), trainer, 100, 1, keep_agents=True)
+    results.agent().save(tmp_path / "agent.npz")
+    agent = cb_agents.load(tmp_path / "agent.npz", allow_pickle=True)
+    seen = (
+        agent.model.observation_space.shape[1] if library == "sb3" else agent.model.__self__.width
+    )
+    assert seen == 1 + 64 + 64
+    context = env.reset(seed=0)[0]
+    assert agent.probabilities(context) == pytest.approx(results.agent().probabilities(context))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -12,7 +11,7 @@ from ...core.agent import Agent
 from ...core.contexts.sparse import SparseBox
 from ...core.errors import InputError, RunError
 from ...core.seeds import Purpose, key
-from ...core.spec import UNBOUNDED, Spec, attribute
+from ...core.spec import Spec, attribute
 from ..env import ONE_ROUND, ResetNeededError, Round, refuse_sharing
 from ..resolve import bare_bandit, is_replay, under_transparent
 from .foreign import ForeignEnv
@@ -74,8 +73,7 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
             self.observation_space = spec.observation_space() if flat else spec.space
         self._layout = None if codes else spec.candidates
         if self._layout is not None:
-            shape, bounds = (spec.n_arms, self._layout.n_features), (-UNBOUNDED, UNBOUNDED)
-            self.bandit_spec = replace(spec, context_shape=shape, bounds=bounds, candidates=None)
+            self.bandit_spec = spec.featured()
             self.observation_space = self.bandit_spec.observation_space()
             self._is_vector = False
         self.played, self.arm, self.loss = 0, 0, 0.0

@@ -81,7 +81,7 @@ class WithNumbersState(NamedTuple):
 
 
 def start_among_candidates(spec: Spec, key: int) -> Any:
-    model = Crossed().start(spec, 0)._replace(familiarity=_FAMILIARITY)
+    model = Crossed().start(spec, 0)._replace(familiarity=_FAMILIARITY, recalls=True)
     features = spec.candidates.features  # type: ignore[union-attr]
     columns = [at for each in features if each.is_number for at in range(each.start, each.stop)]
     if not columns:

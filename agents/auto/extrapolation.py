@@ -11,7 +11,7 @@ import numpy as np
 
 from cb_gym.compiled import keeps, kernel
 
-_FIRST_MARGIN, _WIDENING = 0.01, 3.0  # In ranges of the arm's losses.
+_FIRST_MARGIN, _WIDENING = 0.003, 10.0  # In ranges of the arm's losses.
 _WIDENING_IF_WRONG = 1.1  # So that a model which cannot be put right stops asking, too.
 _LEAST_PLAYS = 20
 

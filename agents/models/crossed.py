@@ -62,6 +62,7 @@ class CrossedState(NamedTuple):
     stds: np.ndarray
     # A std includes half of the doubt about an id beside a value that has had so many rounds.
     familiarity: float
+    recalls: bool  # Whether a candidate with no id is known again by its features.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.fields(self, "precisions", "evidence", "moments", "running")
@@ -119,12 +120,13 @@ class Crossed(Model):
             slopes=np.zeros(priors.shape),
             stds=np.zeros(spec.n_arms),
             familiarity=0.0,
+            recalls=False,
         )
 
     @staticmethod
     def without_forced_exploration(state: CrossedState) -> CrossedState:
         """The same beliefs, with no favour to arms that are owed plays."""
-        return state._replace(eager=False)
+        return state._replace(eager=False, familiarity=0.0)
 
 
 def _start_side(features: Any, of_arm: bool) -> Side:
@@ -238,7 +240,7 @@ def _pass(
         if part == _CONSTANT and age:
             arm.keys[first], arm.values[first] = _AGE_KEY, age
             arm.parts[first], first = part, first + 1
-    if not _id_of(row):
+    if model.recalls and not _id_of(row):
         arm.keys[first], arm.values[first] = _fingerprint(arm, row), 1.0
         arm.parts[first], first = _ID, first + 1
     n_arm = _list(arm, model.moments, row, first, _ID + 1)
@@ -401,7 +403,6 @@ def _id_of(row: np.ndarray) -> int:
 
 @kernel(inline=True)
 def _fingerprint(arm: Side, row: np.ndarray) -> int:
-    """A candidate with no id is known again by its features."""
     key: Any = _ID
     for feature in range(len(arm.layout)):
         for column in range(arm.layout[feature, 0], arm.layout[feature, 1]):

@@ -65,11 +65,12 @@ class LeastSquares(Oracle):
         # Rounding in the mean leaves a constant feature a tiny std.
         scales[scales <= 1e-12 * abs(means).max(axis=0)] = np.inf
         centred /= scales
-        inverse = np.linalg.inv((centred.T * counts) @ centred + self.ridge * np.eye(width))
+        used = counts > 0
+        solved = _ridge_solver(centred[used] * np.sqrt(counts[used, None]), self.ridge)
 
         def fit(costs: np.ndarray) -> np.ndarray:
             targets = costs.reshape(rows * sets, costs.shape[1] // sets)
-            weights = (inverse @ (centred.T @ targets)).T / scales
+            weights = solved(centred.T @ targets).T / scales
             biases = costs.sum(axis=0) / totals - (weights * means).sum(axis=1)
             return np.column_stack([np.broadcast_to(weights, (len(biases), width)), biases])
 
@@ -83,6 +84,14 @@ class LeastSquares(Oracle):
     def no_policies(self, spec: Spec) -> np.ndarray:
         """A policy is each arm's weights, and then its bias."""
         return np.empty((0, spec.n_arms, spec.context_shape[-1] + 1))
+
+
+def _ridge_solver(rows: np.ndarray, ridge: float) -> Callable[[np.ndarray], np.ndarray]:
+    """From v to (XᵀX + ridge·I)⁻¹v; by Woodbury's identity where rows are fewer than features."""
+    if len(rows) >= rows.shape[1]:
+        return np.linalg.inv(rows.T @ rows + ridge * np.eye(rows.shape[1])).__matmul__
+    inverse = np.linalg.inv(rows @ rows.T + ridge * np.eye(len(rows)))
+    return lambda v: (v - rows.T @ (inverse @ (rows @ v))) / ridge
 
 
 def _by_arm(contexts: np.ndarray) -> np.ndarray:

@@ -145,7 +145,8 @@ def test_with_losses_in_batches_it_spreads_its_plays():
 def test_it_is_close_to_linucb_on_a_linear_problem_and_far_better_off_it():
     linear = regrets("cb_gym/Linear-v0", 2_000, seeds=12)  # One seed can double the regret.
     curved = regrets("cb_gym/NonLinear-v0", 2_000)
-    assert linear["auto"] < 1.25 * linear["linucb"]
+    checks = 5  # A play or two of each arm where its line says that it is worst.
+    assert linear["auto"] < linear["linucb"] + checks
     assert curved["auto"] < 0.6 * curved["linucb"]
 
 

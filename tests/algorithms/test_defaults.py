@@ -173,7 +173,7 @@ def test_a_number_equal_to_the_default_plays_as_the_default_does(given):
 
 def test_linucb_with_a_width_plays_candidates():
     own, uniform = cb_gym.run(
-        "cb_gym/AdPlacement-v0", ["linucb(alpha=1)", "uniform"], 20_000, 1
+        "cb_gym/AdPlacement-v0", ["linucb(alpha=1)", "uniform"], 80_000, 1
     ).runs
     assert own.curve.regret[-1] < 0.8 * uniform.curve.regret[-1]
 

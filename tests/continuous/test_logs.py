@@ -116,7 +116,10 @@ def test_bad_logs_and_targets_are_refused(tmp_path):
         (lambda: cb_gym.evaluate(log(), 3), "outside the range"),
         (lambda: cb_gym.evaluate(log(), 1, bandwidth=0), "bandwidth"),
         (lambda: cb_gym.evaluate(arms, 1, bandwidth=1), "log of numbers"),
-        (lambda: cb_gym.evaluate(log(), cb_gym.warm_start("uniform", arms)), "are arms"),
+        (
+            lambda: cb_gym.evaluate(log(), cb_gym.warm_start("uniform", arms)),
+            "learned on fixed arms",
+        ),
         (lambda: log().write(tmp_path / "log.vw"), "kept as .parquet"),
         (lambda: gym.make("cb_gym/Replay-v0", log=log()), "needs arms"),
     ]:

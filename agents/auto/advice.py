@@ -10,7 +10,6 @@ from cb_gym.compiled import kernel
 _PRODUCTS, _ADVICE_SQUARES, _ERROR_SQUARES, _ROUNDS = range(4)
 _RECENCY = 2  # The adviser improves as it learns, so the sums are worth half of the rounds.
 _DOUBT_OF_WEIGHT, _MOST_WEIGHT = 1.0, 1.5
-_MARGIN = 1.0  # In standard errors.
 
 
 def start_trust() -> np.ndarray:
@@ -30,10 +29,15 @@ def judge(trust: np.ndarray, advice: float, error: float) -> None:
 
 @kernel
 def weight_of(trust: np.ndarray) -> float:
-    """A ridge regression of the errors on the advice. Only what is beyond doubt counts."""
+    return weight_beyond(trust, 1.0)
+
+
+@kernel
+def weight_beyond(trust: np.ndarray, margin: float) -> float:
+    """A ridge regression of the errors on the advice, less so many of its standard errors."""
     noise = _RECENCY * trust[_ERROR_SQUARES] / (1 + trust[_ROUNDS])
     if not noise:
         return 0.0
     precision = trust[_ADVICE_SQUARES] / noise + _DOUBT_OF_WEIGHT**-2
-    weight = trust[_PRODUCTS] / noise / precision - _MARGIN / math.sqrt(precision)
+    weight = trust[_PRODUCTS] / noise / precision - margin / math.sqrt(precision)
     return min(max(weight, 0.0), _MOST_WEIGHT)

@@ -10,26 +10,27 @@ import numpy as np
 
 from cb_gym.compiled import keeps, kernel
 
-from .advice import judge, start_trust, weight_of
+from .advice import judge, start_trust, weight_beyond
 
 _KEPT = 0.7  # In each round.
+# In standard errors. One click is a large error, so even a small false weight would sway the play.
+_MARGIN = 3.0
 
 
 @keeps("errors", "trust")
 class Autoregression(NamedTuple):
     errors: np.ndarray
     trust: np.ndarray
-    kept: float
 
 
 def start_autoregression(n_arms: int) -> Autoregression:
-    return Autoregression(np.zeros(n_arms), start_trust(), _KEPT)
+    return Autoregression(np.zeros(n_arms), start_trust())
 
 
 @kernel(inline=True)
 def correction(recent: Autoregression, pending: bool) -> float:
     """What multiplies its `errors`. While losses are outstanding, those are not the latest."""
-    return 0.0 if pending else weight_of(recent.trust)
+    return 0.0 if pending else weight_beyond(recent.trust, _MARGIN)
 
 
 @kernel(inline=True)
@@ -38,10 +39,10 @@ def note_error(recent: Autoregression, played: int, error: float) -> None:
     judge(recent.trust, recent.errors[played], error)
     for arm in range(len(recent.errors)):
         # A number that fades for ever would become subnormal, and slow.
-        recent.errors[arm] *= recent.kept * (abs(recent.errors[arm]) > 1e-100)
+        recent.errors[arm] *= _KEPT * (abs(recent.errors[arm]) > 1e-100)
     add_error(recent, played, error)
 
 
 @kernel(inline=True)
 def add_error(recent: Autoregression, arm: int, error: float) -> None:
-    recent.errors[arm] += (1 - recent.kept) * error
+    recent.errors[arm] += (1 - _KEPT) * error

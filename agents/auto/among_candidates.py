@@ -25,13 +25,15 @@ from cb_gym.compiled import (
 from ..common.distributions import count_allowed, greedy
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
-from ..models.crossed import Crossed, CrossedState, is_owed, rounds_learned, teach_crossed
+from ..models.crossed import Crossed, CrossedState, is_owed, plays_of, rounds_learned, teach_crossed
 from ..models.pooled import Blend, PooledState, latest_error
 from .advice import judge, start_trust, weight_of
 
 _OPTIMISM = 1.0  # In stds.
 # In rounds. A rare user and an item seldom meet again, so doubt about them is not worth resolving.
 _FAMILIARITY = 1000.0
+# An id may have so many plays outstanding, and so many more for each loss of it that is known.
+_FIRST_CREDIT, _CREDIT_A_PLAY = 200.0, 4.0
 
 
 @keeps("model")
@@ -107,19 +109,43 @@ def _bound(model: CrossedState, x: np.ndarray, optimism: float, bounds: np.ndarr
 
 @kernel
 def _play(model: CrossedState, turn: Turn, p: np.ndarray) -> None:
-    """The least of the bounds in `p`. While losses are outstanding, plays that are owed may have
-    been made already, so a candidate that is owed one gets only an even share."""
-    owed, allowed, count = model.stds, count_allowed(turn.mask), 0
-    for arm in range(len(p)):
-        owed[arm] = turn.mask[arm] and is_owed(p[arm])
-        count += owed[arm] > 0
+    """The least of the bounds in `p`, unless losses are outstanding.
+
+    Then the plays that an id is owed may have been made, so it gets an even share. And one of which
+    little is known gets no more than its credit, if the rest can go to one that is well known.
+    """
     pending = max(turn.t - rounds_learned(model), 0.0)
-    if not pending or count in (0, allowed):
+    if not pending:
         greedy(p, turn.mask, p)
+        return
+    known = -1
+    for arm in range(len(p) if pending > _FIRST_CREDIT else 0):
+        if turn.mask[arm] and _credit(model, turn.x, arm) >= pending:
+            known = arm if known < 0 or p[arm] < p[known] else known
+    _share_with_owed(turn.mask, pending, model.stds, p)
+    for arm in range(len(p) if known >= 0 else 0):
+        excess = max(p[arm] - _credit(model, turn.x, arm) / pending, 0.0)
+        p[arm] -= excess
+        p[known] += excess
+
+
+@kernel
+def _credit(model: CrossedState, x: np.ndarray, arm: int) -> float:
+    return _FIRST_CREDIT + _CREDIT_A_PLAY * plays_of(model, x[arm])
+
+
+@kernel
+def _share_with_owed(mask: np.ndarray, pending: float, owed: np.ndarray, p: np.ndarray) -> None:
+    allowed, count = count_allowed(mask), 0
+    for arm in range(len(p)):
+        owed[arm] = mask[arm] and is_owed(p[arm])
+        count += owed[arm] > 0
+    if count in (0, allowed):
+        greedy(p, mask, p)
         return
     for arm in range(len(p)):
         p[arm] = np.inf if owed[arm] else p[arm]
-    greedy(p, turn.mask, p)
+    greedy(p, mask, p)
     share = max(1 / allowed, 1 / (count + pending))
     for arm in range(len(p)):
         p[arm] = share if owed[arm] else p[arm] * (1 - count * share)

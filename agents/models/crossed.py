@@ -165,6 +165,13 @@ def rounds_learned(model: CrossedState) -> float:
     return model.running[_ROUNDS]
 
 
+@kernel
+def plays_of(model: CrossedState, row: np.ndarray) -> float:
+    """How many losses it has learned of a candidate's id."""
+    slot = _find(model.turns, subkey(_id_of(row), 0), False) if _id_of(row) else -1
+    return np.float64(model.turns[slot, _PLAYS]) if slot >= 0 else 0.0
+
+
 @kernel(inline=True)
 def is_owed(score: float) -> bool:
     """Whether log-odds are so low only because their arm is owed a play."""

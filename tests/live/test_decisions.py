@@ -352,3 +352,21 @@ def test_a_number_is_learned_in_its_range(create):
     play(decider, 600, lambda _: None, lambda _, price: -abs(price - 24))
     assert abs(decider.decisions().arm[-100:].median() - 24) < 2
     assert Decider(decider.path).probabilities() == decider.probabilities()
+
+
+@pytest.mark.parametrize(("rate", "least", "most"), [(0.02, 0, 0.1), (0.3, 0.8, 1)])
+def test_a_new_arm_earns_its_traffic_while_its_rewards_are_out(
+    create, monkeypatch, rate, least, most
+):
+    """A decision a second, beside an arm of 10%. Only hits are reported."""
+    now, rng, new = [1e9], np.random.default_rng(0), []
+    monkeypatch.setattr("time.time", lambda: now[0])
+    decider = create("auto", timeout=1_500, seed=0)
+    for second in range(10_000):
+        now[0] += 1
+        decision = decider.decide({}, arms=["old", "other", "new"][: 2 + (second >= 3_500)])
+        if rng.random() < {"old": 0.1, "other": 0.05, "new": rate}[decision.arm]:
+            decider.reward(decision.id, 1)
+        new.append(decision.arm == "new")
+    assert np.mean(new[3_500:5_000]) < 0.25
+    assert least <= np.mean(new[-1_000:]) <= most

@@ -176,8 +176,7 @@ def _choose_with_numbers(state: WithNumbersState, turn: Turn, p: np.ndarray) -> 
         if turn.mask[arm] and not is_owed(p[arm]):
             _gather(state, turn.x, arm)
             predict_mean_std(state.blend, state.numbers, state.mean, state.std)
-            error = state.mean[0]
-            p[arm] = 1 / (1 + math.exp(-p[arm])) + weight * error
+            p[arm] = 1 / (1 + math.exp(-p[arm])) + weight * state.mean[0]
     _play(state.model, turn, p)
 
 

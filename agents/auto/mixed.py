@@ -39,7 +39,6 @@ _WEIGHT, _SQUARED_SLOPES = range(2)
 _BY_WORDS, _SQUARES_BY_WORDS, _BY_NUMBERS, _ROUNDS = range(4)
 _TO_PLAY_ALONE = 1.5  # In standard errors, of what the words save.
 _LEAST_SHARE_OF_NUMBERS, _WEIGHT_THAT_MATTERS = 0.25, 0.25
-_OPTIMISM = 1.2
 _CHANCE_FLOOR, _WEIGHT_RATE = 0.003, 0.3
 
 
@@ -202,7 +201,7 @@ def _advise_regressions(stage: RegressionState, adviser: Adviser, x: Any, learni
         _find_effects(adviser, x)
     for arm in range(len(adviser.opinion)):
         stage.advice[0, arm] = weight * adviser.opinion[arm]
-        stage.advice[1, arm] = weight * adviser.stds[arm] * _OPTIMISM
+        stage.advice[1, arm] = weight * adviser.stds[arm] * adviser.alone.optimism
 
 
 @implements(reweigh, RegressionState)

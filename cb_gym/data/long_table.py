@@ -11,13 +11,12 @@ from ..core.errors import InputError
 from ..core.spec import MAX_ARMS
 from .columns.column import Column
 from .columns.fitting import ColumnReport, Encoding, encode
-from .columns.numeric import Number
 from .encoder import Encoder
 from .frame import Frame
 from .limits import check_size
 from .options import listed
 from .reading import read_frame
-from .records import holds_codes
+from .records import code_columns, room_for_tokens
 from .table import Roles, TableCells, split_settings
 from .targets import Labelling
 
@@ -198,9 +197,7 @@ def _fit(
 ) -> tuple[Encoder, dict[int, ColumnReport]]:
     """Whole numbers that repeat may be amounts or ids, so they are read as both."""
     columns, reports = encode(frame, positions, encoding)[1:]
-    plain = [frame.position(each.name) for each in columns if type(each) is Number]
-    codes = [at for at in plain if holds_codes(frame.numbers(at), None, len(plain))]
-    return Encoder(columns + encode(frame, codes, Encoding(categorical=codes))[1]), reports
+    return Encoder(columns + code_columns(frame, columns)), reports
 
 
 def _reported(*sides: dict[int, ColumnReport]) -> dict[int, ColumnReport]:
@@ -233,8 +230,7 @@ def _feature(column: Column, cells: pd.Series) -> tuple[str, str, np.ndarray]:
         return column.name, "number", Encoder((column,)).transform(cells.to_frame())
     codes, distinct = _factorized(cells)
     tokens = [[*(column.tokens(each) or ())][:MOST_VALUES] for each in distinct]
-    most = max(map(len, tokens))
-    table = np.full((len(tokens), 1 if most <= 1 else min(2 * most, MOST_VALUES)), -1, object)
+    table = np.full((len(tokens), room_for_tokens(max(map(len, tokens)))), -1, object)
     for row, own in zip(table, tokens, strict=True):
         row[: len(own)] = own
     return f"{column.name}=", "category", table[codes]

@@ -56,9 +56,7 @@ def fit_records(
     limits = {name: _tame(frame, at) for at, name in enumerate(frame.names)}
     every = range(len(frame.names))
     columns = encode(frame, every, Encoding.of(frame, every, scale=plays is not None))[1]
-    plain = [frame.position(each.name) for each in columns if type(each) is Number]
-    codes = [at for at in plain if holds_codes(frame.numbers(at), plays, len(plain))]
-    columns += encode(frame, codes, Encoding(categorical=codes))[1]
+    columns += code_columns(frame, columns, plays)
     return Encoder(tuple(_open(each, limits.get(each.name)) for each in columns), tolerant=True)
 
 
@@ -73,13 +71,26 @@ def fit_candidates(records: Sequence[dict[str, Any]], arms: Sequence[Any]) -> Ca
     return Candidates(_kinds(encoders[0], records), _kinds(encoders[1], described), encoders)
 
 
+def code_columns(frame: Frame, columns: Sequence[Column], plays: Any = None) -> tuple[Column, ...]:
+    """Categories for those of `columns` whose whole numbers may be codes; see `fit_records`."""
+    plain = [frame.position(each.name) for each in columns if type(each) is Number]
+    codes = [at for at in plain if _holds_codes(frame.numbers(at), plays, len(plain))]
+    return encode(frame, codes, Encoding(categorical=codes))[1]
+
+
+def room_for_tokens(most: int) -> int:
+    """In a candidate's row, for a column whose cells have held up to so many."""
+    return 1 if most <= 1 else min(2 * most, MOST_VALUES)
+
+
 def _kinds(encoder: Encoder, records: Sequence[dict[str, Any]]) -> dict[str, Any]:
     rows = [*map(encoder.by_column, [{}, *records])]
     kinds = {}
     for name, blank in rows[0].items():
         most = max(len(row[name]) for row in rows)
-        room = 1 if most <= 1 else min(2 * most, MOST_VALUES)
-        kinds[name] = ("category", room) if type(blank) is dict else ("number", most)
+        kinds[name] = (
+            ("category", room_for_tokens(most)) if type(blank) is dict else ("number", most)
+        )
     return kinds
 
 
@@ -115,7 +126,7 @@ def _open(column: Column, limits: tuple[float, float] | None) -> Column:
     return column
 
 
-def holds_codes(values: np.ndarray, plays: Any, columns: int) -> bool:
+def _holds_codes(values: np.ndarray, plays: Any, columns: int) -> bool:
     """Whether rewards go by the whole number, and not smoothly with its size: an F-test."""
     known = ~np.isnan(values)
     distinct, codes = np.unique(values[known], return_inverse=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .rl.sb3_agent import PresetAgent
+from .rl.sb3_heads import NumberHead
 
 
 class PPO(PresetAgent):
@@ -32,7 +33,7 @@ class PPO(PresetAgent):
 
         n_steps = max(8, 64 // self.n_envs)
         network: dict[str, Any] = {"net_arch": [64], "activation_fn": ReLU}
-        numbers = self.ready and self._gives_numbers
+        numbers = self.ready and isinstance(self._head, NumberHead)
         return {
             "n_steps": n_steps,
             "batch_size": n_steps * self.n_envs,

@@ -69,8 +69,7 @@ class TrainWith(RLAgent):
     def train(self, env: gym.Env, rounds: int, seed: int = 0) -> None:
         """Call the function, and let it play at most `rounds` rounds of `env`."""
         with self._training(env, rounds, seed, Timing()) as (served, _):
-            if self.spec.action_range is None:
-                served.env = _AllowedInstead(served, self._rng)
+            served.env = _AllowedInstead(served, self._rng)
             keywords = self._keywords(int(rounds), library_seed(int(seed)))
             made = self.function(self._asked_for(served), **keywords)
             for model in made if inspect.isgenerator(made) else [made]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
 from scipy.special import ndtr
 
 from cb_gym import InputError
@@ -32,27 +31,22 @@ def off_policy_preset(rounds: int, n_envs: int, rounds_a_step: int = 4) -> dict[
     }
 
 
-def network_space(bins: Any, numbers: bool) -> gym.Space:
-    return spaces.Box(-1, 1, (1,)) if numbers else spaces.Discrete(bins.count)
-
-
-def bins_of(numbers: np.ndarray, count: int) -> np.ndarray:
-    return ((numbers.ravel() + 1.0) / 2 * count).astype(np.int64).clip(0, count - 1)
-
-
 class WithinBins(gym.ActionWrapper[Any, Any, Any]):
     """Takes a network's number, or a bin, and plays uniformly within that bin."""
 
-    def __init__(self, env: gym.Env, bins: Any, numbers: bool, rng: np.random.Generator) -> None:
+    def __init__(self, env: gym.Env, head: Any, rng: np.random.Generator) -> None:
         super().__init__(env)
-        self.action_space = network_space(bins, numbers)
-        self._bins, self._numbers, self._rng = bins, numbers, rng
+        self.action_space, self._head, self._rng = head.space(), head, rng
 
     def action(self, action: Any) -> Any:
         if not np.isfinite(action).all():
             raise InputError("Its action became NaN or infinite. Lower its learning_rate.")
-        arm = bins_of(action, self._bins.count).item() if self._numbers else int(action)
-        return self._bins.shaped(self._bins.inside(arm, self._rng.random()))
+        bins = self._head.actions
+        return bins.shaped(bins.inside(self._head.arms(action).item(), self._rng.random()))
+
+
+def bins_of(numbers: np.ndarray, count: int) -> np.ndarray:
+    return ((numbers.ravel() + 1.0) / 2 * count).astype(np.int64).clip(0, count - 1)
 
 
 def bin_chances(model: Any, inputs: Any, count: int, warming_up: bool = False) -> np.ndarray:

@@ -16,14 +16,23 @@ import gymnasium as gym
 import numpy as np
 
 from cb_gym import Copies, Delay, FairEnv, InputError, RunError, Spec
-from cb_gym.compiled import Keeper, Timing, one_of, require_extra, unknown_setting, whole_number
+from cb_gym.compiled import (
+    Keeper,
+    Timing,
+    global_seed,
+    one_of,
+    require_extra,
+    unknown_setting,
+    whole_number,
+)
 
 from . import on_a_range
 from .sb3_feedback import holding_back
+from .sb3_heads import ArmHead, BinHead, NumberHead
 from .sb3_masks import keeping_to
-from .sb3_policy import is_warming_up, policy_probabilities, policy_scores, training_probabilities
+from .sb3_policy import policy_scores
 from .sb3_replay import skip_rejected_rows
-from .training import MOST_ENVS, RLAgent, library_seed, own_global_state
+from .training import MOST_ENVS, RLAgent, library_seed
 
 _SET_BY_THE_RUN = ("self", "env", "seed", "_init_setup_model")
 
@@ -57,26 +66,17 @@ class SB3Agent(RLAgent):
         """While the env is being stepped: the chance of its arm, or the density of its number."""
         if self._env is None:
             return None
-        inputs, bins = self._input.many([self._env.observation]), self._actions
-        if self._gives_numbers:
-            chances = on_a_range.bin_chances(
-                self.model, inputs, bins.count, is_warming_up(self.model)
-            )
-        elif self.spec.action_range is not None:
-            chances = training_probabilities(self.model, inputs, bins.masks(None, 1))
-        else:
-            masks = self._env.action_masks()[None]
-            return float(training_probabilities(self.model, inputs, masks)[0, self._env.arm])
-        chance = chances[0, bins.arm(self._env.arm)]
-        return chance * bins.count / np.ptp(np.array(self.spec.action_range))
+        inputs = self._input.many([self._env.observation])
+        return self._head.logged_chance(self.model, inputs, self._env)
 
     @property
     def bins(self) -> int | None:  # type: ignore[override]
         return on_a_range.FINE_BINS if on_a_range.gives_numbers(self._algorithm()) else None
 
     @property
-    def _gives_numbers(self) -> bool:
-        return self.spec.action_range is not None and self.bins is not None
+    def _head(self) -> ArmHead:
+        of_a_range = NumberHead if self.bins else BinHead
+        return (of_a_range if self.spec.action_range else ArmHead)(self._actions)
 
     def check_actions(self, spec: Spec) -> None:
         if self.needs_a_range and spec.action_range is None:
@@ -106,16 +106,9 @@ class SB3Agent(RLAgent):
             envs: list[Any] = (
                 [served] if self.n_envs == 1 else [copies() for _ in range(self.n_envs)]
             )
-            if self.spec.action_range is not None:
-                terms = self._actions, self._gives_numbers, self._rng
-                envs = [on_a_range.WithinBins(each, *terms) for each in envs]
+            envs = [self._head.wrap(each, self._rng) for each in envs]
             self.model, self._env = self._build(envs, int(rounds), int(seed)), served
-
-            def masks() -> np.ndarray:
-                if self.spec.action_range is not None:
-                    return self._actions.masks(None, len(envs))
-                return np.array([each.action_masks() for each in envs])
-
+            masks = functools.partial(self._head.masks, envs)
             try:
                 with (
                     holding_back(self.model, served, queue),
@@ -146,11 +139,8 @@ class SB3Agent(RLAgent):
         if keeper.loading:
             envs: list[gym.Env] = [gym.Env() for _ in range(self.n_envs)]  # None is played.
             for env in envs:
-                env.observation_space = self._space
-                env.action_space = self.spec.actions.env_space()
-                if self.spec.action_range is not None:
-                    env.action_space = on_a_range.network_space(self._actions, self._gives_numbers)
-            with own_global_state(0):
+                env.observation_space, env.action_space = self._space, self._head.space()
+            with global_seed(0):
                 self.model = self._build(envs, self.horizon or 1, self.run_seed)
             self.model.env = None
         policy, weights = self.model.policy, {}
@@ -176,17 +166,14 @@ class SB3Agent(RLAgent):
         return self._input.many(self._shown(contexts))
 
     def _chances(self, inputs: Any, masks: np.ndarray, slot: int = 0) -> np.ndarray:
-        if self._gives_numbers:
-            return on_a_range.bin_chances(self.model, inputs, self.spec.n_arms)
-        return policy_probabilities(self.model, inputs, masks, slot)
+        return self._head.chances(self.model, inputs, masks, slot)
 
     def _best_arms(
         self, contexts: np.ndarray, masks: np.ndarray, ties: np.random.Generator | None = None
     ) -> np.ndarray:
-        if not self._gives_numbers:
+        if not isinstance(head := self._head, NumberHead):
             return super()._best_arms(contexts, masks, ties)
-        numbers = self.model.predict(self._inputs(contexts), deterministic=True)[0]
-        return on_a_range.bins_of(numbers, self.spec.n_arms)
+        return head.arms(self.model.predict(self._inputs(contexts), deterministic=True)[0])
 
     def _rescale(self, factor: float, shift: float) -> None:
         for name in ("replay_buffer", "rollout_buffer"):

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import random
-import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,6 +18,7 @@ from cb_gym.compiled import (
     Purpose,
     Slates,
     Timing,
+    global_seed,
     key,
     whole_number,
 )
@@ -70,8 +69,7 @@ class RLAgent(BaseAgent):
         return NetworkInput(self._space)
 
     def _shown(self, contexts: np.ndarray) -> np.ndarray:
-        layout: Any = self.spec.candidates
-        return layout.as_features(contexts) if self._sees_features else contexts
+        return self._contexts.featured(contexts) if self._sees_features else contexts
 
     def keep(self, keeper: Keeper) -> None:
         super().keep(keeper)
@@ -110,7 +108,7 @@ class RLAgent(BaseAgent):
         queue = FeedbackQueue(timing, seed, self.spec)
         scaled = functools.partial(self._scaled_reward, served, queue)
         served.env = _Scaled(served.env, scaled)
-        with own_global_state(library_seed(seed)), contextlib.suppress(RoundsOver):
+        with global_seed(library_seed(seed)), contextlib.suppress(RoundsOver):
             yield served, queue
 
     def _scaled_reward(self, env: FairEnv, queue: FeedbackQueue, reward: float) -> float:
@@ -142,19 +140,3 @@ class _Scaled(gym.Wrapper[Any, Any, Any, Any]):
 def library_seed(seed: int) -> int:
     """The learner's own stream of `seed`, in the 32 bits that libraries take."""
     return key(seed, Purpose.AGENT) % 2**32
-
-
-@contextlib.contextmanager
-def own_global_state(seed: int) -> Iterator[None]:
-    """RL libraries seed and draw from the global generators, and torch takes every core."""
-    with contextlib.ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        if (torch := sys.modules.get("torch")) is not None:
-            undo.callback(torch.set_rng_state, torch.get_rng_state())
-            undo.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.default_generator.manual_seed(seed)
-            torch.set_num_threads(1)
-        yield

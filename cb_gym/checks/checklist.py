@@ -10,8 +10,11 @@ import cloudpickle
 import numpy as np
 
 from ..core.errors import CBGymError, InputError
+from ..core.seeds import global_seed
 
 Check = Callable[[], object]
+
+_UNUSUAL_SEED = 2_718_281_828
 
 
 def require(holds: Any, fault: str) -> None:
@@ -21,10 +24,13 @@ def require(holds: Any, fault: str) -> None:
 
 def run_checks(subject: str, first: Check, rest: Iterable[Check]) -> None:
     """Raise one error that lists every fault. The rest run only if `first` passes."""
-    before = _global_generators()
-    errors = _errors([first]) or _errors(rest)
+    # From the caller's state, a subject that sets the seed that is already set would go unseen.
+    with global_seed(_UNUSUAL_SEED):
+        before = _global_generators()
+        errors = _errors([first]) or _errors(rest)
+        is_global = _global_generators() != before
     faults = list(dict.fromkeys(map(describe_error, errors)))
-    if _global_generators() != before:
+    if is_global:
         faults.append(
             "It draws from, or seeds, the global generator of NumPy or of `random`. Use only a "
             "generator that comes from the seed that it is given."

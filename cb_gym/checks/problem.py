@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 
 from ..core.actions.curves import Curves
-from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.settings import whole_number
@@ -75,17 +74,8 @@ def _repeats_itself(problem: Problem, rounds: int) -> None:
 
 def _fits_its_spec(problem: Problem, rounds: int) -> None:
     spec, contexts = problem.spec, problem.checked_block(0, 0, rounds).contexts
-    if isinstance(contexts, SparseRows):
-        values, (low, high) = contexts.copy().values, spec.bounds
-        require(np.all((low <= values) & (values <= high)), "A value lies outside spec.bounds.")
-    else:
-        space = spec.observation_space()
-        outside = (contexts < space.low) | (contexts > space.high)
-        for number, *place in np.argwhere(outside).tolist():
-            raise InputError(
-                f"Round {number}'s context has {contexts[number, *place]:g} at {place}, outside "
-                "spec.bounds."
-            )
+    for row, place, value in spec.contexts.outside_bounds(contexts):
+        raise InputError(f"Round {row}'s context has {value:g} at {place}, outside spec.bounds.")
     for field, count in (("arm_names", spec.n_arms), ("feature_names", spec.context_shape[-1])):
         names = getattr(spec, field)
         require(names is None or len(names) == count, f"spec.{field} must hold {count} names.")

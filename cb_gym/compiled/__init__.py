@@ -10,7 +10,7 @@ from ..core.feedback import FeedbackQueue, Timing
 from ..core.memory import aligned_zeros
 from ..core.registry import agent_label, make_agent
 from ..core.round_checks import checked_arm
-from ..core.seeds import Purpose, key
+from ..core.seeds import Purpose, global_seed, key
 from ..core.settings import build, flag, number, one_of, parse_call, positive, whole_number
 from .agent import NEVER, CompiledAgent
 from .base_agent import BaseAgent
@@ -58,6 +58,7 @@ __all__ = [
     "enter",
     "flag",
     "generic",
+    "global_seed",
     "implements",
     "in_turn",
     "keeps",

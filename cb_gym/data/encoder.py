@@ -165,6 +165,8 @@ class Encoder:
 
     def unseen(self, record: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
         """The fields of a record that have no features, and the values that have none."""
+        if self._writer is not None and self._writer.knows(record):
+            return
         for name, cell in flattened(record):
             if name not in self._by_name and not is_blank(cell):
                 yield name, ""

@@ -9,12 +9,11 @@ import numpy as np
 from ..core.block import Block
 from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
-from ..core.wording import listed, printable
+from ..core.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LISTED = 10
 _BLUE, _ORANGE = "#0072B2", "#D55E00"
 _MOST_NAMED = 12
 _LETTERS_A_ROW = 72
@@ -43,8 +42,9 @@ def render(mode: str, spec: Spec, shown: Shown) -> Any:
     if mode == "rgb_array":
         return _image(spec, shown)
     allowed = f"  allowed: {spec.actions.describe_allowed(shown.mask)}"
-    lines = _title(spec, shown), _context_line(spec, shown), allowed
-    text = printable("\n".join(lines))
+    arm = None if shown.action is None else spec.actions.last_arm(np.array([shown.action]))
+    context = spec.contexts.describe(shown.context, arm, spec.feature_names)
+    text = printable(f"{_title(spec, shown)}\n  {context}\n{allowed}")
     return print(text) if mode == "human" else text
 
 
@@ -53,22 +53,6 @@ def _title(spec: Spec, shown: Shown) -> str:
         return f"round {shown.number}: waiting for an action"
     played = spec.actions.describe_play(shown.action, shown.losses, shown.mask)
     return f"round {shown.number}: {played}"
-
-
-def _context_line(spec: Spec, shown: Shown) -> str:
-    values, whose = shown.context, "context"
-    if isinstance(values, SparseRows):
-        pairs = zip((row := values.copy()).indices[:_MOST_LISTED], row.values, strict=False)
-        shown_pairs = listed([f"{index}:{value:.3g}" for index, value in pairs], row.size)
-        return f"  context, of {row.width:,} features: {shown_pairs}"
-    if spec.has_arm_features:
-        if shown.action is None:
-            return f"  context: {values.shape[1]:,} features for each of {spec.n_arms:,} arms"
-        values, whose = values[np.ravel(shown.action)[0]], "its features"
-    cells = [f"{value:.3g}" for value in values[:_MOST_LISTED]]
-    if spec.feature_names is not None:
-        cells = [f"{name}={cell}" for name, cell in zip(spec.feature_names, cells, strict=False)]
-    return f"  {whose}: {listed(cells, len(values))}"
 
 
 def _image(spec: Spec, shown: Shown) -> np.ndarray:
@@ -109,21 +93,22 @@ def _draw_context(axes: "Axes", spec: Spec, context: np.ndarray) -> None:
 
 
 def _draw_arms(axes: "Axes", spec: Spec, shown: Shown) -> None:
-    (low, high), mask = spec.loss_range, shown.mask
+    (low, high), mask, ends = spec.loss_range, shown.mask, spec.action_range
     if not spec.has_bounded_losses:
         reach = max(map(abs, shown.losses), default=0) or 1.0
         low, high = np.clip((-reach, reach), low, high) + np.array([0, reach * (low >= reach)])
     bottom, top = low - (high - low) / 10, high + (high - low) / 10
     _fill_columns(axes, bottom, np.where(mask, bottom, top), color="0.88")
     if shown.action is not None:
-        played = np.array([shown.action])
-        places = (played if spec.action_range else spec.actions.arms_in(played)).ravel()
+        places = (
+            np.ravel(shown.action) if ends else spec.actions.arms_in(np.array([shown.action]))[0]
+        )
         axes.vlines(places[0], low, shown.losses[0], color=_ORANGE, lw=3)
         axes.plot(places, shown.losses, "o", color=_ORANGE, ms=8)
     axes.set_ylim(bottom, top)
     axes.set_ylabel("loss")
-    if spec.action_range is not None:
-        axes.set(xlim=spec.action_range, xlabel="action")
+    if ends:
+        axes.set(xlim=ends, xlabel="action")
         return
     label = "arm" if mask.all() else "arm (grey is not allowed)"
     _name_columns(axes, label, spec.n_arms, spec.arm_names)

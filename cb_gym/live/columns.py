@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.contexts.candidates import MOST_VALUES
 from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
 from ..data.columns.fitting import described
 from ..data.limits import MAX_COLUMNS
 from ..data.logs.decider_file import best_of, unpacked
 from ..data.records import fit_candidates, fit_records
+from .rounds import Request, Rounds
 
 RELEARNED = 2**17  # The latest rewards, which a fresh agent learns again.
 
@@ -32,12 +32,12 @@ class Novelty:
         self._counts: Counter[Any] = Counter()
         self._matters = False
 
-    def add(self, spec: Spec, record: dict[str, Any], played: list[Any]) -> None:
+    def add(self, rounds: Rounds, round_: Request, action: Any) -> None:
         if self._matters:
             return
         if len(self._counts) > _MOST_COUNTED:
             self._counts.clear()
-        for each in _unseen(spec, record, played):
+        for each in rounds.unseen(round_, action):
             self._counts[each] += 1
             self._matters |= self._counts[each] >= _TIMES_TO_MATTER
 
@@ -47,20 +47,6 @@ class Novelty:
             return True
         gap = max(8, 2 ** min(rewards, RELEARNED).bit_length() // (2 * _LOOKS_A_DOUBLING))
         return self._matters and rewards % gap == 0
-
-
-def _unseen(spec: Spec, record: dict[str, Any], played: list[Any]) -> set[Any]:
-    if (layout := spec.candidates) is None:
-        return {*spec.encoder.unseen(record)}  # type: ignore[union-attr]
-    found = set()
-    sides = [(False, record), *((True, arm) for arm in played if type(arm) is dict)]
-    for of_arm, fields in sides:
-        encoder, kinds = layout.encoders[of_arm], (layout.context, layout.arms)[of_arm]  # type: ignore[index]
-        # Among candidates every category has a feature, so only a field or its length can be new.
-        found |= {x for x in encoder.unseen(fields) if f"{x[0]}=" not in kinds and x[0] != "id"}
-        values = encoder.by_column(fields).items()
-        found |= {name for name, each in values if kinds[name][1] < min(len(each), MOST_VALUES)}
-    return found
 
 
 def problem_of(

@@ -289,6 +289,7 @@ class Decider:
         chosen = json.dumps(choice.arm), *map(packed, choice[1:])
         when = max(self._now, self._reading)
         self._file.execute(_ADD_DECISION, (number, token, when, record[0], arms[0], *chosen))
+        self._file.latest = number
         density = learner.choices.density(choice)
         made = StoredDecision(decision_id(number, token), choice.arm, choice.probability, density)
         return made, partial(learner.remember, token, round_)
@@ -326,7 +327,7 @@ class Decider:
             feedback.hear(file.latest - number, best)
         is_held = settings.offset is None or (feedback.holds and number > feedback.settled)
         if is_held and not is_missed:
-            file.execute("INSERT INTO held VALUES (?, ?)", (number, packed(reward)))
+            self._hold(number, reward, self._now - decided)
         self._learn_due(False)  # Silence can wait: this may be the first reward of a batch.
         # One is missed if its silence was presumed a miss, or the clock was ahead.
         if reward != settings.miss if is_missed else not is_held:
@@ -334,6 +335,15 @@ class Decider:
         return "taken"
 
     # Their parts.
+
+    def _hold(self, number: int, reward: Any, age: float) -> None:
+        """Until it is due, which it may be at once."""
+        file, feedback = self._file, self._file.feedback
+        is_next = file.settings.offset is not None and number == feedback.settled + 1
+        if is_next and feedback.settle(number, file.latest, age, True) == "learn":
+            self._replica.add_reward(number, reward, timed_out=False)
+        else:
+            file.execute("INSERT INTO held VALUES (?, ?)", (number, packed(reward)))
 
     def _tick(self) -> None:
         """Once a call, or a wrong clock would bear itself out."""

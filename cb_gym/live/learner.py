@@ -18,7 +18,7 @@ from ..data.logs.decider_file import Settings, Snapshot, unpacked
 from ..data.logs.feedback import Maturity
 from .choices import Choice, choices_of
 from .columns import Novelty, problem_of
-from .rounds import Request, Rounds, has_features
+from .rounds import Request, Rounds, rounds_of
 
 _MOST_RECENT = 64
 _OUTLIER, _REWARDS_TO_TELL = 10**6, 20
@@ -39,7 +39,11 @@ class Learner:
     def __init__(self, agent: Any, settings: Settings, trusted: bool) -> None:
         self.agent, self.settings, self._trusted = agent, settings, trusted
         self.events = self.rewards = self.unseen = 0
-        self.rounds, self.novelty, self.is_outdated = Rounds(agent.spec, settings), Novelty(), False
+        self.rounds, self.novelty, self.is_outdated = (
+            rounds_of(agent.spec, settings),
+            Novelty(),
+            False,
+        )
         self._seed = checked_seed(settings.seed)
         self._recent: dict[int, Request] = {}  # By token, since a restored file repeats numbers.
         self._is_compiled, self._learns = (
@@ -82,9 +86,9 @@ class Learner:
 
     def needs_candidates(self, arms: list[Any] | None) -> bool:
         """Whether these arms end its play as an agent of the usual ones."""
-        settings, is_fixed = self.settings, self.agent.spec.candidates is None
-        may_change = settings.learns_columns and not (settings.names or settings.action_range)
-        return may_change and is_fixed and arms not in (None, settings.arms)
+        settings = self.settings
+        may_change = settings.learns_columns and not settings.names and type(self.rounds) is Rounds
+        return may_change and arms not in (None, settings.arms)
 
     def read(self, record: Any, arms: list[Any] | None) -> Request:
         """A new round, checked."""
@@ -123,11 +127,9 @@ class Learner:
         number, token, record, arms, action, probability, propensity, note = stored
         if (round_ := self._recent.pop(token, None)) is None:
             round_ = self.rounds.read(json.loads(record), arms and json.loads(arms))
-        agent, settings, action = self.agent, self.settings, unpacked(action)
-        if settings.learns_columns:
-            arms = round_.arms or settings.arms or []
-            played = [arms[at] for at in np.ravel(action)] if has_features(arms) else []
-            self.novelty.add(agent.spec, round_.record, played)
+        action = unpacked(action)
+        if self.settings.learns_columns:
+            self.novelty.add(self.rounds, round_, action)
         self.rounds.encode(round_)
         self._set_clock(number)
         memo = None if note is None else np.frombuffer(note, "<f8")

@@ -41,6 +41,7 @@ class Replica:
         self._file, self._trusted = file, trusted
         self.learner: Learner | None = None
         self._is_ahead = False  # Of the file, by what is not yet committed.
+        self._is_current = False  # Whether it held every event in the last transaction.
         self._patience = self._snapshot_due = 0
         self._wants_refit = self._is_unsaved = False
         self._mark: list[Any] = []  # Of its last event, which a restored file may lack.
@@ -51,6 +52,7 @@ class Replica:
         while True:
             try:
                 file.begin()
+                self._is_current &= file.is_as_left
                 result = step(*arguments)
                 file.commit()
                 self._is_ahead = False
@@ -59,13 +61,14 @@ class Replica:
                 if self._is_ahead:
                     self.learner, self._is_ahead, self._wants_refit = None, False, False
                 file.roll_back()
+                self._is_current = False
                 if type(error) is not _FarBehind:
                     raise
             self._patience -= 1
             self.catch_up()
         if self._wants_refit and self.learner is not None:
             self._wants_refit, old = False, self.learner
-            self._offer(self._refitted(old, old.agent.spec.candidates is not None))
+            self._offer(self._refitted(old, old.rounds.are_candidates))
         if self.learner and self.learner.events >= self._snapshot_due and not self._is_unsaved:
             self._keep_snapshot(self.learner)
         return result
@@ -75,8 +78,8 @@ class Replica:
         learner, self._is_ahead = self.caught_up(), True
         with self._file.intact(f", at decision {number:,}"):
             query = f"SELECT {STORED} FROM decisions d WHERE number = ?"
-            learner.learn(reward, self._file.execute(query, (number,))[0])
-        self._add_event(learner, -number if again else number, packed(reward), timed_out, None)
+            learner.learn(reward, stored := self._file.execute(query, (number,))[0])
+        self._add_event(learner, None, -number if again else number, reward, timed_out, stored[1])
         if learner.settings.learns_columns:
             self._wants_refit |= learner.novelty.calls_for_refit(learner.rewards)
 
@@ -87,21 +90,22 @@ class Replica:
     def add_room(self, learner: Learner, room: int) -> None:
         self._is_ahead = True
         learner.widen(room)
-        self._add_event(learner, None, None, False, room)
+        self._add_event(learner, room)
 
     def caught_up(self) -> Learner:
         """Within a transaction, for which others wait. So long work is done outside it."""
-        if self._is_ahead and self.learner is not None:
+        if self.learner is not None and (self._is_ahead or self._is_current):
             return self.learner
         learner, latest = self._own_learner(), self._file.execute(_LATEST_EVENT)[0][0]
         if learner is None or learner.events != latest:
             if self._patience and (learner is None or latest - learner.events > AT_ONCE):
                 raise _FarBehind
             learner = self.catch_up()
+        self._is_current = True
         return self._adopt(learner) if self._is_unsaved else learner
 
     def catch_up(self) -> Learner:
-        file, learner = self._file, self._own_learner()
+        file, learner, self._is_current = self._file, self._own_learner(), False
         latest = file.execute(_LATEST_EVENT)[0][0]
         if learner is None or (
             latest - learner.events > _EVENTS_A_SNAPSHOT
@@ -128,7 +132,7 @@ class Replica:
         learner.events, learner.rewards = latest, file.execute(_REWARDS, (latest,))[0][0]
         usual, offers = file.settings.arms, [json.loads(x) for (x,) in file.execute(_OFFERS)]
         varies = len(usual or ()) < 2 or has_features(usual) or offers not in ([], [usual])
-        return self._refitted(learner, varies and learner.agent.spec.candidates is not None)
+        return self._refitted(learner, varies and learner.rounds.are_candidates)
 
     def _advance(self, learner: Learner, latest: int) -> bool:
         """Take in the events up to `latest`. False at a refit, whose result is in the snapshot."""
@@ -167,7 +171,7 @@ class Replica:
         """Within a transaction: make it the learner of all processes."""
         self.learner, self._is_ahead, self._is_unsaved = learner, True, False
         learner.events += 1
-        self._add_event(learner, None, None, False, 0)
+        self._add_event(learner, 0)
         self._file.execute(_KEEP_SNAPSHOT, (*learner.snapshot(), learner.events))
         self._latest_snapshot()
         return learner
@@ -182,9 +186,18 @@ class Replica:
             self.learner = None
         return self.learner
 
-    def _add_event(self, learner: Learner, *event: Any) -> None:
-        self._file.execute(_ADD_EVENT, (learner.events, time.time(), *event))
-        self._mark = self._file.execute(_MARK, (learner.events,))
+    def _add_event(
+        self,
+        learner: Learner,
+        room: int | None,
+        decision: int | None = None,
+        reward: Any = None,
+        timed_out: bool = False,
+        token: int | None = None,
+    ) -> None:
+        now, reward = time.time(), packed(reward)
+        self._file.execute(_ADD_EVENT, (learner.events, now, decision, reward, timed_out, room))
+        self._mark = [(now, reward, token)]
 
     def _latest_snapshot(self) -> int:
         """After how many events it was taken. This also tells when the next is due."""

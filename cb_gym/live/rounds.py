@@ -1,11 +1,13 @@
 """From a stored record and its arms to the context and the mask that an agent takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..core.contexts.candidates import check_offers, names_of
+from ..core.contexts.candidates import MOST_VALUES, check_offers, names_of
 from ..core.errors import InputError, unknown
 from ..core.spec import UNBOUNDED, Spec
 from ..data.logs.decider_file import Settings
@@ -35,44 +37,27 @@ class Request:
 
 
 class Rounds:
-    """The agent reads records itself, by its encoder or its layout of candidates."""
+    """Of an agent with fixed arms, which reads records itself, by its encoder."""
+
+    are_candidates = False
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
         self.version, self._settings = 0, settings
         self._usual = settings.names or (settings.arms and names_of(settings.arms)) or []
-        self._fixed = settings.names or (self._usual if spec.candidates is None else [])
-        self._places = {str(name): at for at, name in enumerate(self._fixed)}
-        self._usual_mask = self._allowing(settings.arms) if settings.arms and self._places else None
         self.set_spec(spec)
 
     def set_spec(self, spec: Spec) -> None:
         self._spec, self._contexts, self.version = spec, spec.contexts, self.version + 1
         sizes = np.maximum(np.abs(spec.bounds[0]), np.abs(spec.bounds[1])).max(initial=1)
-        is_known = sizes < UNBOUNDED and spec.candidates is None
-        self._largest = max(_FARTHEST * float(sizes), 1) if is_known else LARGEST
+        self._largest = max(_FARTHEST * float(sizes), 1) if sizes < UNBOUNDED else LARGEST
 
     def read(self, record: Any, arms: list[Any] | None) -> Request:
-        settings = self._settings
-        if settings.action_range:
-            if arms is not None:
-                raise InputError("This decider chooses a number, so it takes no arms=.")
-        elif arms is None and not self._usual:
-            raise InputError("This decider was created with no arms, so give them, as arms=[...].")
-        if settings.learns_columns and type(record) is not dict:
+        if self._settings.learns_columns and type(record) is not dict:
             raise InputError(
                 "This decider learns its columns by name, so a record is a dict, a Series or a "
                 f"frame of one row, not {record!r:.60}."
             )
-        if self._fixed and has_features(arms or settings.arms):
-            raise InputError(
-                f"{settings.agent} has fixed arms, and reads no features of theirs. Give names, or "
-                "use an agent of candidates, such as auto or squarecb."
-            )
-        count, slots = len(arms or settings.arms or self._usual), len(settings.slate or ())
-        if count < slots:
-            raise InputError(f"A slate of {slots} is longer than this round's {count} arm(s).")
-        names = self._usual if arms is None or self._fixed else names_of(arms)
-        return Request(record, arms, names)
+        return Request(record, arms, self._names(arms))
 
     def encode(self, round_: Request) -> None:
         """Bring its context and its mask up to date."""
@@ -97,23 +82,42 @@ class Rounds:
 
     def check_usual_arms(self) -> None:
         if self._settings.arms:
-            self.read({}, None)
+            self._mask(self.read({}, None))
+
+    def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
+        """The fields and values of a played round that have no feature."""
+        return {*self._spec.encoder.unseen(round_.record)}  # type: ignore[union-attr]
+
+    def _names(self, arms: list[Any] | None) -> list[Any]:
+        if has_features(self._offered(arms)):
+            raise InputError(
+                f"{self._settings.agent} has fixed arms, and reads no features of theirs. Give "
+                "names, or use an agent of candidates, such as auto or squarecb."
+            )
+        return self._usual
+
+    def _offered(self, arms: list[Any] | None) -> list[Any]:
+        if not (offered := arms or self._settings.arms or self._usual):
+            raise InputError("This decider was created with no arms, so give them, as arms=[...].")
+        if len(offered) < (slots := len(self._settings.slate or ())):
+            count = len(offered)
+            raise InputError(f"A slate of {slots} is longer than this round's {count} arm(s).")
+        return offered
 
     def _read(self, round_: Request) -> tuple[Any, Any]:
-        spec, record = self._spec, round_.record
-        if spec.candidates is None:
-            is_blank = not spec.context_size and spec.encoder is None and record == {}
-            return self._contexts.read([] if is_blank else record)
-        arms = round_.arms or self._settings.arms or []
-        rows = spec.candidates.read(record, arms, max(len(arms), spec.n_arms))
-        check_offers(rows[None])
-        return rows, rows
+        is_blank = not self._spec.context_size and self._spec.encoder is None
+        return self._contexts.read([] if is_blank and round_.record == {} else round_.record)
 
     def _mask(self, round_: Request) -> np.ndarray | None:
-        if self._spec.candidates is not None:
-            count, room = len(round_.names), self._spec.n_arms
-            return None if count >= room else np.arange(room) < count
         return self._usual_mask if round_.arms is None else self._allowing(round_.arms)
+
+    @cached_property
+    def _usual_mask(self) -> np.ndarray | None:
+        return self._allowing(self._settings.arms) if self._settings.arms else None
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {str(name): at for at, name in enumerate(self._usual)}
 
     def _allowing(self, arms: list[Any]) -> np.ndarray | None:
         mask = np.zeros(len(self._places), np.bool_)
@@ -125,6 +129,54 @@ class Rounds:
                 )
             mask[self._places[str(name)]] = True
         return None if mask.all() else mask
+
+
+class NumberRounds(Rounds):
+    def _names(self, arms: list[Any] | None) -> list[Any]:
+        if arms is not None:
+            raise InputError("This decider chooses a number, so it takes no arms=.")
+        return []
+
+
+class CandidateRounds(Rounds):
+    """Of an agent that reads records and arms by its layout of candidates."""
+
+    are_candidates = True
+
+    def set_spec(self, spec: Spec) -> None:
+        super().set_spec(spec)
+        self._layout: Any = spec.candidates
+        self._largest = LARGEST
+
+    def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
+        """Every category has a feature, so only a field or its length can be new."""
+        layout, arms, found = self._layout, self._offered(round_.arms), set()
+        played = (arms[at] for at in np.ravel(action) if type(arms[at]) is dict)
+        for of_arm, fields in [(False, round_.record), *((True, arm) for arm in played)]:
+            encoder, kinds = layout.encoders[of_arm], (layout.context, layout.arms)[of_arm]
+            found |= {x for x in encoder.unseen(fields) if f"{x[0]}=" not in kinds and x[0] != "id"}
+            values = encoder.by_column(fields).items()
+            found |= {name for name, x in values if kinds[name][1] < min(len(x), MOST_VALUES)}
+        return found
+
+    def _names(self, arms: list[Any] | None) -> list[Any]:
+        offered = self._offered(arms)
+        return self._usual if arms is None else names_of(offered)
+
+    def _read(self, round_: Request) -> tuple[Any, Any]:
+        arms = self._offered(round_.arms)
+        rows = self._layout.read(round_.record, arms, max(len(arms), self._spec.n_arms))
+        check_offers(rows[None])
+        return rows, rows
+
+    def _mask(self, round_: Request) -> np.ndarray | None:
+        count, room = len(round_.names), self._spec.n_arms
+        return None if count >= room else np.arange(room) < count
+
+
+def rounds_of(spec: Spec, settings: Settings) -> Rounds:
+    kind = CandidateRounds if spec.candidates else NumberRounds if spec.action_range else Rounds
+    return kind(spec, settings)
 
 
 def has_features(arms: list[Any] | None) -> bool:

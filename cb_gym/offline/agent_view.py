@@ -132,16 +132,17 @@ def _stretches(log: Log, spec: Spec | None, codes: bool = True) -> Iterator[tupl
         if log.masks is not None:
             masks = np.zeros((rows.stop - rows.start, n_arms), np.bool_)
             masks[:, arms] = log.masks[rows]
-        if log.candidates is None or codes:
-            yield rows, contexts(rows).copy(), masks
-        else:
-            yield rows, log.candidates.as_features(contexts(rows)), masks
+        yield (
+            rows,
+            (contexts(rows) if codes else log.features.featured(contexts(rows))).copy(),
+            masks,
+        )
 
 
 def _contexts(log: Log, spec: Spec) -> Callable[[slice], Any]:
     """Refuses a log that cannot be shown to the agent."""
-    if spec.candidates is not None:
-        return lambda rows: _offers(log, rows, spec)
+    if layout := spec.candidates:
+        return lambda rows: _offers(log, rows, layout, spec.n_arms)
     features, source, encoder = log.features, log.encoder, spec.encoder
     scaling = None if spec.raw else spec.scaling
     is_sparse = getattr(encoder, "sparse", False)
@@ -175,16 +176,14 @@ def _contexts(log: Log, spec: Spec) -> Callable[[slice], Any]:
     return lambda rows: encoder.translate(features.take(rows), source)
 
 
-def _offers(log: Log, rows: slice, spec: Spec) -> np.ndarray:
-    assert spec.candidates is not None
-    assert log.candidates is not None
+def _offers(log: Log, rows: slice, layout: Any, room: int) -> np.ndarray:
     try:
-        contexts = spec.candidates.translate(log.features.take(rows), log.candidates)
+        contexts = layout.translate(log.features.take(rows), log.candidates)
     except KeyError as absent:
         raise _mismatch(
             f"it was trained on the feature {absent}, which the log does not have in that form"
         ) from None
-    return np.pad(contexts, ((0, 0), (0, spec.n_arms - log.n_arms), (0, 0)))
+    return np.pad(contexts, ((0, 0), (0, room - log.n_arms), (0, 0)))
 
 
 def _own_columns(log: Log, encoder: Encoder, source: Encoder) -> pd.DataFrame | None:
@@ -218,7 +217,7 @@ def _check_arrays(log: Log, spec: Spec, scaling: np.ndarray | None) -> None:
     if not features.names and not log.encoder and features.scaling is None:
         if (
             scaling is not None
-            and not features.sparse
+            and not features.is_wide
             and _looks_unscaled(features.shared, scaling)
         ):
             raise _mismatch(

@@ -10,7 +10,6 @@ from ..core.registry import make_agent
 from ..core.seeds import Purpose, generator
 from ..core.settings import one_of
 from ..data.logs.log import Log
-from ..data.logs.offers import Offers
 from .agent_view import teach
 from .estimators import Predictions
 from .targets import Target
@@ -33,7 +32,7 @@ def predictions(log: Log, target: Target, model: Any, seed: int) -> Predictions:
         predictors = [_fit_crossed(log, folds != fold) for fold in range(_FOLDS)]
     elif isinstance(model, str) or hasattr(model, "fit"):
         features = log.features
-        regressor = _regressor(model, seed, features.sparse or log.candidates is not None)
+        regressor = _regressor(model, seed, features.is_wide)
         inputs = features.matrix().__getitem__ if isinstance(model, str) else features.shown
         predictors = [_fit(log, folds != fold, regressor, inputs) for fold in range(_FOLDS)]
     else:
@@ -100,8 +99,7 @@ def _fit(log: Log, training: np.ndarray, regressor: Any, shared: Callable[..., A
 
     features, (low, high) = log.features, log.outcome_range()
     rows = np.flatnonzero(training)
-    values = features.shared.size // len(log) + 1 if features.sparse else features.shape[-1]
-    most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VALUES // values)
+    most = min(_MOST_TRAINING_ROWS, _MOST_TRAINING_VALUES // features.values_a_row)
     rows = rows[:: max(1, -(-len(rows) // most))]
     mean = float(log.outcomes[rows].mean()) if len(rows) else (low + high) / 2
 
@@ -112,20 +110,16 @@ def _fit(log: Log, training: np.ndarray, regressor: Any, shared: Callable[..., A
         model = clone(regressor).fit(inputs.astype(np.float64), outcomes)
         return lambda x: np.clip(model.predict(x), low, high)
 
-    if isinstance(features, Offers):
-        pooled = fitted(features.hashed(rows, log.actions[rows]), log.outcomes[rows])
+    if features.n_arms is not None:
+        pooled = fitted(features.take_arm(rows, log.actions[rows]), log.outcomes[rows])
 
-        def predict_offered(at: np.ndarray) -> np.ndarray:
-            assert log.masks is not None
-            table, (places, arms) = np.full((len(at), log.n_arms), mean), np.nonzero(log.masks[at])
-            table[places, arms] = pooled(features.hashed(at[places], arms))
+        def predict_pooled(at: np.ndarray) -> np.ndarray:
+            table = np.full((len(at), log.n_arms), mean)
+            places, arms = np.nonzero(np.ones_like(table) if log.masks is None else log.masks[at])
+            table[places, arms] = pooled(features.take_arm(at[places], arms))
             return table
 
-        return predict_offered
-    if features.per_arm is not None:
-        pooled = fitted(features.take_arm(rows, log.actions[rows]), log.outcomes[rows])
-        width = features.shape[-1]
-        return lambda at: pooled(features.take(at).reshape(-1, width)).reshape(len(at), -1)
+        return predict_pooled
     by_arm = (rows[log.actions[rows] == arm] for arm in range(log.n_arms))
     models = [fitted(shared(own), log.outcomes[own]) for own in by_arm]
 

@@ -322,10 +322,10 @@ def nested_env():
 def test_ppo_earns_what_plain_sb3_does(make, plain_policy, own_policy):
     from stable_baselines3 import PPO
 
-    from cb_agents.rl.training import own_global_state
+    from cb_gym.compiled import global_seed
 
     settings = {"n_steps": 64, "learning_rate": 3e-3, "device": "cpu"}
-    with own_global_state(0):
+    with global_seed(0):
         PPO(plain_policy, plain := cb_gym.RecordRegret(make()), seed=0, **settings).learn(640)
     agent = cb_agents.PPO("default", **settings)
     results = cb_gym.run(make(), agent, 640, seeds=1, keep_agents=True)

@@ -147,7 +147,7 @@ def test_a_log_of_text_values_and_teaches_agents():
     actions = np.random.default_rng(0).choice(["billing", "login", "shipping"], len(data))
     data = data.drop(columns="team").assign(action=actions, reward=actions == data.team)
     log = cb_gym.read_log(data, propensity="uniform")
-    assert log.features.sparse
+    assert log.features.is_wide
     evaluation = cb_gym.evaluate(log, trained().agent())
     assert evaluation["dr"].value > 0.9
     assert evaluation["dm"].value > 0.75  # Without the words it would be 1/3.

@@ -126,3 +126,11 @@ def test_all_faults_are_listed_at_once():
 )
 def test_a_sound_problem_passes(problem):
     assert cb_gym.check_problem(problem) is None
+
+
+def test_a_global_seed_is_named_each_time_and_leaves_the_callers_generator_alone():
+    np.random.seed(0)  # noqa: NPY002
+    for _ in range(2):
+        with pytest.raises(cb_gym.InputError, match="global generator"):
+            cb_gym.check_problem(GlobalGenerator())
+    assert np.random.random() == np.random.RandomState(0).random()  # noqa: NPY002

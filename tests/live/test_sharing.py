@@ -34,7 +34,9 @@ def query(path, statement):
 
 
 def started(target, *arguments):
-    process = multiprocessing.get_context("fork").Process(target=target, args=arguments)
+    process = multiprocessing.get_context("fork").Process(
+        target=target, args=arguments, daemon=True
+    )
     process.start()
     return process
 

@@ -65,7 +65,7 @@ def test_they_are_found_beside_text_and_where_the_action_is_a_number():
     table = trial()
     notes = [f"a note on customer {row % 500}" for row in range(len(table))]
     with pytest.warns(CBGymWarning, match="after the action: visit, order"):
-        assert read_log(table.assign(note=notes)).features.sparse
+        assert read_log(table.assign(note=notes)).features.is_wide
     doses = (table.action + np.random.default_rng(1).random(len(table))) / 2
     with pytest.warns(CBGymWarning, match="after the action: visit, order"):
         read_log(table.assign(action=doses, probability=1), action_range=(0, 1))

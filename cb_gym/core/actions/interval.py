@@ -85,6 +85,9 @@ class Interval(ContinuousSpace):
     def checked_many(self, actions: Any) -> np.ndarray:
         return super().checked_many(actions).clip(self.low, self.high)
 
+    def nearest(self, actions: np.ndarray, own: Any) -> np.ndarray:
+        return actions.astype(float).ravel().clip(self.low, self.high)
+
     def holds(self, values: np.ndarray) -> np.ndarray:
         return (self._ends[0] <= values) & (values <= self._ends[1])
 

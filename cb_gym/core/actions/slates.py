@@ -75,6 +75,10 @@ class Slates(ActionSpace):
     def settings(self) -> dict[str, Any]:
         return {"n_arms": self.count, "slate": self.slate}
 
+    @property
+    def slots(self) -> int:
+        return self.slate.size
+
     def slot(self) -> Arms:
         return self.one
 

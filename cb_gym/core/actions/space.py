@@ -108,6 +108,11 @@ class ActionSpace(ABC):
         """That of a round's loss, from that of an arm's."""
         return loss_range
 
+    @property
+    def slots(self) -> int:
+        """How many arms one action holds."""
+        return 1
+
     def slot(self) -> "ActionSpace":
         """The space of one of its choices, which is one row of a log."""
         return self
@@ -164,6 +169,10 @@ class ActionSpace(ABC):
     def for_agent(self, bins: int | None) -> dict[str, Any]:
         """How the `Spec` of an agent that has so many `bins` differs from the problem's."""
         return {}
+
+    def nearest(self, actions: np.ndarray, own: Any) -> np.ndarray:
+        """Checked actions, from those of an agent that learned on the `Spec` `own`."""
+        return actions - own.first_action
 
     def checked_probability(self, probability: Any) -> Any:
         """That of a `Decision`."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError, unknown
 from ..settings import one_of, whole_number
+from .words import distinct_words
 
 CODES = 2**24  # Whole numbers below this are exact in float32.
 MOST_VALUES = 2**15
@@ -276,12 +276,11 @@ def names_of(arms: Any) -> list[Any]:
     return names
 
 
-def words_of(text: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"\w+", text.casefold())))
-
-
 def _code(name: str, value: Any, codes: int) -> int:
-    """Whole numbers below half of `codes` stay apart, and all else is hashed to the other half."""
+    """Whole numbers below half of `codes` stay apart, and all else is hashed to the other half.
+
+    Logs and saved agents hold these codes. Ids need 47 bits, and `bucket` has only 32.
+    """
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return 0
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -304,7 +303,7 @@ def codes_of(name: str, values: Any, codes: int) -> np.ndarray:
 
 def _categories(name: str, value: Any, most: int) -> list[int]:
     if isinstance(value, str) and most > 1:
-        value = words_of(value)
+        value = distinct_words(value)
     values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if len(values) > most:
         _refuse_more_than(most, name)

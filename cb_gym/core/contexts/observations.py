@@ -3,8 +3,6 @@
 As `gymnasium.spaces.flatten`, but pixels come to [0, 1], and text is counted by its words.
 """
 
-import re
-import zlib
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
@@ -12,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ..errors import InputError
+from .words import bucket, words
 
 WHITE = 255
 _TEXT_WIDTH = 256
@@ -92,8 +91,8 @@ def _flat_leaf(space: spaces.Space) -> spaces.Box:
 def _counted(text: str) -> np.ndarray:
     """Hashed counts of its words, signs and their runs of three characters, at length 1."""
     counts = np.zeros(_TEXT_WIDTH)
-    for word in re.findall(r"\w+|\S", str.casefold(text)):
+    for word in words(str.encode(text, errors="replace").decode()):
         marked = f"<{word}>"
         for token in {marked, *(marked[at : at + 3] for at in range(len(word)))}:
-            counts[zlib.crc32(token.encode(errors="replace")) % _TEXT_WIDTH] += 1
+            counts[bucket(token, _TEXT_WIDTH)] += 1
     return counts / max(1.0, float(np.linalg.norm(counts)))

@@ -15,6 +15,7 @@ from gymnasium import spaces
 
 from ..errors import InputError, placed_at, warn
 from ..round_checks import block_array, checked_context
+from ..wording import listed
 from .candidates import check_offers
 from .observations import flatten, pixels, unflatten
 from .projection import Projection
@@ -23,6 +24,7 @@ from .table_rows import are_unscaled, cells_of, usual_length
 
 _FLOAT32 = np.dtype(np.float32)
 _FEW_FEATURES = 24  # For so few, Python is quicker than any call of NumPy.
+_MOST_LISTED = 10
 
 
 class RecordEncoder(Protocol):
@@ -72,6 +74,26 @@ class Reader:
     def values(self, contexts: Any) -> np.ndarray:
         """The numbers that they hold."""
         return contexts
+
+    def featured(self, contexts: Any) -> Any:
+        """For an agent that takes every value for a number."""
+        return contexts
+
+    def outside_bounds(self, contexts: Any) -> Iterator[tuple[int, list[int], float]]:
+        """The row, the place and the size of each such value."""
+        low, high = (each.astype(np.float32) for each in self._ends)
+        for row, *place in np.argwhere((contexts < low) | (contexts > high)).tolist():
+            yield row, place, contexts[row, *place]
+
+    def describe(self, context: Any, arm: int | None, names: Any) -> str:
+        """For a rendered round. `arm` is the one played, if any."""
+        if context.ndim > 1 and arm is None:
+            return f"context: {context.shape[1]:,} features for each of {len(context):,} arms"
+        values, whose = (context[arm], "its features") if context.ndim > 1 else (context, "context")
+        cells = [f"{value:.3g}" for value in values[:_MOST_LISTED]]
+        if names is not None:
+            cells = [f"{name}={cell}" for name, cell in zip(names, cells, strict=False)]
+        return f"{whose}: {listed(cells, len(values))}"
 
     def stored(self, contexts: Any) -> Any:
         """A copy of a block's, for a log."""
@@ -213,6 +235,9 @@ class CandidateReader(Reader):
         check_offers(contexts := super().checked_block(given, rounds), rounds.start)
         return contexts
 
+    def featured(self, contexts: Any) -> Any:
+        return self.layout.as_features(contexts)
+
     def logged_as(self) -> dict[str, Any]:
         kinds, encoders = [self.layout.context, self.layout.arms], self.layout.encoders
         if not encoders:
@@ -261,6 +286,16 @@ class SparseReader(Reader):
 
     def values(self, contexts: Any) -> np.ndarray:
         return contexts.listed[1] if self.projection is None else contexts
+
+    def outside_bounds(self, contexts: Any) -> Iterator[tuple[int, list[int], float]]:
+        rows, (low, high) = contexts.tocsr().tocoo(), self.bounds
+        for at in np.flatnonzero((rows.data < low) | (rows.data > high)):
+            yield int(rows.row[at]), [int(rows.col[at])], rows.data[at]
+
+    def describe(self, context: Any, arm: int | None, names: Any) -> str:
+        pairs = zip(*(each[:_MOST_LISTED] for each in context.listed), strict=True)
+        cells = listed([f"{index}:{value:.3g}" for index, value in pairs], context.size)
+        return f"context, of {context.width:,} features: {cells}"
 
     def stored(self, contexts: Any) -> Any:
         return self._arrays(contexts)

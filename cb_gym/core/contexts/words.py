@@ -1,4 +1,4 @@
-"""The tokeniser: from text in any script to its words."""
+"""The tokeniser, from text in any script to its words, and the hash of a word."""
 
 import functools
 import re
@@ -17,6 +17,19 @@ def words(text: str) -> list[str]:
         return _ASCII_TOKEN.findall(text.lower())
     unspaced, token = _patterns()
     return token.findall(unspaced.sub(r" \g<0> ", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def distinct_words(text: str) -> list[str]:
+    """Each word once, without the signs."""
+    return [word for word in dict.fromkeys(words(text)) if re.match(r"\w", word)]
+
+
+@functools.lru_cache(2**16)
+def bucket(name: str, width: int) -> int:
+    """The same in every process and release."""
+    from sklearn.utils import murmurhash3_32  # Slow to import, and few problems need it.
+
+    return int(murmurhash3_32(name, positive=True)) % width
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """Named features in a bounded width, by the hashing trick."""
 
-import functools
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...core.contexts.words import bucket
 from ..limits import MAX_VALUES
 
 WIDE = 2048
 """A column of so many features makes its table sparse."""
-
-
-@functools.lru_cache(2**16)
-def bucket(name: str, width: int) -> int:
-    """The same in every process and release."""
-    from sklearn.utils import murmurhash3_32  # Slow to import, and few tables need it.
-
-    return int(murmurhash3_32(name, positive=True)) % width
 
 
 def bucket_names(width: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -34,6 +34,15 @@ class RowWriter:
                 self._words.append((column.name, _known_cells(column, span.start), own))
             else:
                 self._others.append(own)
+
+    def knows(self, record: Mapping[Any, Any]) -> bool:
+        """Whether it has just the columns' names, and a usual cell under each."""
+        if self._others or len(record) != len(self._numbers) + len(self._words):
+            return False
+        return _NUMBERS.issuperset([type(record.get(each[0])) for each in self._numbers]) and all(
+            type(cell := record.get(name)) in known and cell in known[type(cell)]
+            for name, known, _ in self._words
+        )
 
     def write(self, record: dict[Any, Any]) -> np.ndarray:
         """Raises a KeyError for a name that is not spelled as the column's."""

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ...core.contexts.words import bucket
 from ..options import Reading
 from .cells import as_text, folded, is_gap, tags
 from .column import LARGEST, Column, Entries
-from .hashing import Pool, bucket, bucket_names, csr
+from .hashing import Pool, bucket_names, csr
 from .numerals import numbers_among
 
 _FEW_CATEGORIES = 32

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ...core.actions.continuous import ContinuousSpace
-from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError
 from ...core.wording import counted
 from .features import Rows
@@ -144,13 +143,5 @@ def checked_masks(masks: Any, actions: np.ndarray, n_arms: int, origin: Origin) 
     return allowed
 
 
-def check_finite(features: Any, origin: Origin) -> None:
-    if isinstance(features, SparseRows):
-        finite, bad = (
-            np.ones(len(features), np.bool_),
-            np.flatnonzero(~np.isfinite(features.values)),
-        )
-        finite[features.starts.searchsorted(bad, "right") - 1] = False
-    else:
-        finite = np.isfinite(features).all(axis=tuple(range(1, features.ndim)))
-    refuse_rows(~finite, origin, lambda _: "the context holds NaN or an infinite value.")
+def check_finite(is_not: np.ndarray, origin: Origin) -> None:
+    refuse_rows(is_not, origin, lambda _: "the context holds NaN or an infinite value.")

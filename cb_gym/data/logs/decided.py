@@ -121,12 +121,12 @@ def _log_of(read: list[Any], source: str, columns: Columns | None, loss_range: A
     rows["line"] = rows.number if len(read) == 1 else np.arange(1, len(rows) + 1)
     rows["played"] = _parsed(rows.arm)
     terms: dict[str, Any] = {"loss_range": loss_range or _loss_range(settings)}
+    chances: Any = rows.probability
     if first.slate:
         rows, slots = _in_slots(rows, first)
-        terms |= slots
+        terms, chances = terms | slots, None if rows.propensity.isna().any() else rows.propensity
     origin = Origin(source, rows.line.to_numpy(np.int64), "decision")
     contexts, frame = _contexts(records := _parsed(rows.record), origin, columns)
-    chances: Any = rows.probability
     if first.action_range:
         actions, names, chances = rows.action.to_numpy(float), None, rows.propensity
         terms["action_range"] = tuple(first.action_range)
@@ -135,10 +135,9 @@ def _log_of(read: list[Any], source: str, columns: Columns | None, loss_range: A
     else:
         actions, masks, names = _arms(rows, settings)
         terms |= {"n_arms": masks.shape[1], "masks": None if masks.all() else masks}
-    if first.slate:
-        chances = None if rows.propensity.isna().any() else rows.propensity
     origin = replace(origin, frame=frame, arm_names=names, labelled=names is not None)
-    return Log(contexts, actions, chances, rewards=rows.reward, origin=origin, **terms)
+    chances, rewards = None if chances is None else chances.astype(float), rows.reward.astype(float)
+    return Log(contexts, actions, chances, rewards=rewards, origin=origin, **terms)
 
 
 def _kind(settings: Settings) -> tuple[Any, ...]:
@@ -183,19 +182,22 @@ def _reading(path: Path) -> Iterator[tuple[DeciderFile, dict[str, Any]]]:
 def _played(file: DeciderFile, terms: dict[str, Any]) -> list[Any]:
     """Each arm or part of a range, its decisions, the open and the mature, and their mean."""
     settings, rows, arm, reward = file.settings, f"({_OUTCOMES})", "arm", "reward"
+
+    def grouped(by: str) -> list[Any]:
+        mean = f"avg(CASE WHEN mature THEN {reward} END)"
+        totals = f"count(*), sum(reward IS NULL), sum(mature), {mean}"
+        return file.execute(f"SELECT {by}, {totals} FROM {rows} GROUP BY 1 ORDER BY 1", terms)
+
     if settings.slate:
         rows += ", json_each(arm) AS slot"
         arm, reward = "json_quote(slot.value)", "json_extract(reward, '$[' || slot.key || ']')"
     if settings.action_range:
         low, high = settings.action_range
         terms = terms | {"low": low, "width": (width := (high - low) / _BINS)}
-        arm = f"min(CAST((action - :low) / :width AS INTEGER), {_BINS - 1})"
-    totals = f"count(*), sum(reward IS NULL), sum(mature), avg(CASE WHEN mature THEN {reward} END)"
-    found = file.execute(f"SELECT {arm}, {totals} FROM {rows} GROUP BY 1 ORDER BY 1", terms)
-    if settings.action_range:
+        found = grouped(f"min(CAST((action - :low) / :width AS INTEGER), {_BINS - 1})")
         return [(f"{low + at * width:g} to {low + (at + 1) * width:g}", *x) for at, *x in found]
     unplayed = {str(name): (name, 0, 0, 0, None) for name in _usual(settings)}
-    played = {str(name := json.loads(text)): (name, *rest) for text, *rest in found}
+    played = {str(name := json.loads(text)): (name, *rest) for text, *rest in grouped(arm)}
     return sorted((unplayed | played).values(), key=lambda each: -each[1])
 
 
@@ -220,8 +222,6 @@ def _mature_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
     if left_out.mean() > _WORTH_A_WARNING:
         warn(f"The log leaves out {share}: {reason}.")
     rows = rows[~left_out]
-    if not settings.slate:
-        rows = rows.astype({"reward": float, "probability": float})
     return rows.assign(
         arms=rows.arms.fillna(json.dumps(settings.arms or _usual(settings)))
     ), settings

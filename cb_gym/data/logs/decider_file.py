@@ -105,12 +105,18 @@ class DeciderFile(SharedFile):
     Attributes:
         settings: another object once they have changed, as when another file took its place.
         feedback, latest: within a transaction, what has been heard and the last decision's number.
+        is_as_left: within a transaction, whether nobody else has written since this one's last.
     """
+
+    feedback: Maturity
+    _state: str
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
         self._about: list[Any] | None = None
-        self._is_tuned = False
+        self._is_tuned = self.is_as_left = False
+        self._left_at: Any = None
+        self._begun_at: Any = None
         with self.lock:
             try:
                 self.refresh()
@@ -128,10 +134,14 @@ class DeciderFile(SharedFile):
     def close(self) -> None:
         with self.lock:
             super().close()
-            self._is_tuned = False
+            self._is_tuned, self._left_at = False, None
 
     def begin(self) -> None:
         super().begin()
+        self._begun_at = self.execute("PRAGMA data_version")
+        self.is_as_left, self._left_at = self._left_at == self._begun_at, None
+        if self.is_as_left:
+            return
         if self._read_settings() < VERSION:
             self._migrate("")
             self.execute(f"PRAGMA user_version = {VERSION}")
@@ -149,10 +159,16 @@ class DeciderFile(SharedFile):
         if (state := _state_of(self.feedback)) != self._state:
             self.execute("UPDATE feedback SET state = ?", (state,))
         self.execute("COMMIT")
+        self._state, self._left_at, self.is_as_left = state, self._begun_at, False
+
+    def roll_back(self) -> None:
+        super().roll_back()
+        self.is_as_left = False
 
     def change(self, settings: Settings) -> None:
         """From the next transaction on."""
         self.execute("UPDATE about SET settings = ?", (_about(settings),))
+        self._begun_at = None
 
     def due(self, now: float, with_silence: bool = True) -> Iterator[tuple[int, Any, bool]]:
         """Each decision to learn from, its reward, and whether that stands for silence."""
@@ -162,7 +178,9 @@ class DeciderFile(SharedFile):
             while rows := self.execute(first, (after,)):
                 yield (after := rows[0][0]), unpacked(rows[0][1]), False
             return
-        while rows := self.execute(_WAITING, (feedback.settled,)):
+        while rows := feedback.settled < self.latest and self.execute(
+            _WAITING, (feedback.settled,)
+        ):
             number, decided, reward = rows[0]
             feedback.settled, is_heard = number - 1, reward is not None
             if not (is_heard or with_silence):

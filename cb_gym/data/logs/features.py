@@ -1,7 +1,8 @@
 """A log's contexts. What the arms share is stored once, and joined to each arm on demand."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from ...core.errors import InputError
 from ..columns.fitting import described
 from ..columns.hashing import WIDE, csr
 from ..encoder import Encoder, scaled
-from ..limits import MAX_VALUES, check_size
+from ..limits import MAX_COLUMNS, MAX_VALUES, check_size
 
 MOST_PRODUCTS = 2**17
 _VALUES_AT_ONCE = 2**22
+_MOST_COMMON = 128
 
 Rows = slice | np.ndarray
 
@@ -23,13 +25,14 @@ Rows = slice | np.ndarray
 class Features:
     """
     Attributes:
-        shared: `(n, d)`, or `SparseRows`, which have no `per_arm` or `scaling`.
+        shared: `(n, d)`.
         per_arm: `(n, K, e)`, or `(1, K, e)` if every row has the same, or None.
         names: one for each number in an arm's context, or None.
         scaling: `(2, features)`, the centre and the deviation already taken out of them, or None.
         raw: whether they are a table's own numbers, which a learner should see standardised.
         encoder: what gives them from records; None without names, or where arms have features.
         candidates: the layout of the subclass `Offers`.
+        is_wide: whether a model gets them as SciPy rows.
     """
 
     shared: Any
@@ -40,14 +43,26 @@ class Features:
     encoder: Encoder | None = None
     candidates: Candidates | None = None
 
+    is_wide: ClassVar[bool] = False
+
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one context."""
         return self.take(slice(0, 1)).shape[1:]
 
     @property
-    def sparse(self) -> bool:
-        return isinstance(self.shared, SparseRows)
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.names
+
+    @property
+    def values_a_row(self) -> int:
+        """About how many a model reads of one arm."""
+        return self.shape[-1]
+
+    @property
+    def arms_change(self) -> bool:
+        """Whether a position holds another arm in each row."""
+        return self.per_arm is not None and len(self.per_arm) > 1
 
     @property
     def n_arms(self) -> int | None:
@@ -65,8 +80,6 @@ class Features:
 
     def stored(self) -> list[np.ndarray]:
         """The arrays that hold them."""
-        if self.sparse:
-            return [(rows := self.shared.tocsr()).indptr, rows.indices, rows.data]
         return [self.shared] if self.per_arm is None else [self.shared, self.per_arm]
 
     @property
@@ -76,32 +89,37 @@ class Features:
         sizes = self.shared.shape[1], self.per_arm.shape[2]
         return len(self.names) > sum(sizes) if self.names else min(sizes) > 0
 
+    def not_finite(self) -> np.ndarray:
+        """True for each row that holds NaN or an infinite value."""
+        own = True if self.per_arm is None else np.isfinite(self.per_arm).all(axis=(1, 2))
+        return ~(np.isfinite(self.shared).all(axis=1) & own)
+
     def matrix(self) -> Any:
-        """`shared`, for a cross-fitted model, to which a sparse feature of one row is no use."""
-        if not self.sparse:
-            return self.shared
-        rows = self.shared.tocsr()
-        used, places, counts = np.unique(rows.indices, return_inverse=True, return_counts=True)
-        if not (counts > 1).any():
-            return np.ones((len(self.shared), 1), np.float32)
-        parts = rows.data, places.astype(rows.indices.dtype), rows.indptr
-        return csr(parts, (len(self.shared), len(used)))[:, counts > 1]
+        """`shared`, for a cross-fitted model."""
+        return self.shared
 
     def shown(self, rows: Rows) -> Any:
-        """As `take`, for the user: an array, or a SciPy CSR array where one would be too wide."""
-        contexts = self.take(rows)
-        if not self.sparse:
-            return contexts
-        is_narrow = contexts.width <= min(WIDE, MAX_VALUES // len(self.shared))
-        return contexts.toarray() if is_narrow else contexts.tocsr()
+        """As `take`, for the user."""
+        return self.take(rows)
+
+    def featured(self, contexts: Any) -> Any:
+        """Some of its contexts, for an agent that takes every value for a number."""
+        return contexts
 
     def dense(self, source: str) -> "Features":
-        if not self.sparse:
-            return self
-        check_size(source, len(self.shared), self.shared.width, "features")
-        assert self.encoder is not None
-        names, scaling = self.encoder.feature_names, self.encoder.scaling
-        return Features(self.shared.toarray(), None, names, scaling)
+        return self
+
+    def commonest(self) -> np.ndarray:
+        """The places of the shared features by which rows can be told apart."""
+        return np.arange(self.shared.shape[1])
+
+    def values(self, rows: Rows, places: np.ndarray) -> np.ndarray:
+        return self.shared[rows][:, places]
+
+    def without(self, places: np.ndarray) -> "Features":
+        """With these shared features set to 0."""
+        (shared := self.shared.copy())[:, places] = 0
+        return replace(self, shared=shared)
 
     def take(self, rows: Rows) -> Any:
         shared = self.shared[rows]
@@ -110,7 +128,7 @@ class Features:
         own = self.per_arm if len(self.per_arm) == 1 else self.per_arm[rows]
         return _joined(shared, np.broadcast_to(own, (len(shared), *own.shape[1:])), self._crossed)
 
-    def take_arm(self, rows: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    def take_arm(self, rows: np.ndarray, arms: np.ndarray) -> Any:
         """The features of one arm in each row."""
         assert self.per_arm is not None
         own = self.per_arm[0 if len(self.per_arm) == 1 else rows, arms]
@@ -138,9 +156,78 @@ class Features:
     def chunks(self, n_arms: int) -> list[slice]:
         """Runs of rows whose contexts and tables of arms fit in little memory."""
         count = len(self.shared)
-        values = min(int(np.prod(self.shape)), WIDE) if self.sparse else int(np.prod(self.shape))
-        size = max(1, _VALUES_AT_ONCE // (values + 4 * n_arms))
+        size = max(1, _VALUES_AT_ONCE // (self._values_shown + 4 * n_arms))
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+    @property
+    def _values_shown(self) -> int:
+        return math.prod(self.shape)
+
+
+class SparseFeatures(Features):
+    """`shared` is `SparseRows`, and there is no `per_arm` or `scaling`."""
+
+    is_wide = True
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        is_listed = self.encoder and self.encoder.width <= MAX_COLUMNS
+        return self.encoder.feature_names if self.encoder and is_listed else self.names
+
+    @property
+    def values_a_row(self) -> int:
+        return self.shared.size // len(self.shared) + 1
+
+    def stored(self) -> list[np.ndarray]:
+        return [(rows := self.shared.tocsr()).indptr, rows.indices, rows.data]
+
+    def not_finite(self) -> np.ndarray:
+        rows = self.shared.copy()
+        places = np.flatnonzero(~np.isfinite(rows.values))
+        return np.bincount(rows.starts.searchsorted(places, "right") - 1, minlength=len(rows)) > 0
+
+    def matrix(self) -> Any:
+        """A feature of only one row is no use to a cross-fitted model."""
+        rows = self.shared.tocsr()
+        used, places, counts = np.unique(rows.indices, return_inverse=True, return_counts=True)
+        if not (counts > 1).any():
+            return np.ones((len(self.shared), 1), np.float32)
+        parts = rows.data, places.astype(rows.indices.dtype), rows.indptr
+        return csr(parts, (len(self.shared), len(used)))[:, counts > 1]
+
+    def shown(self, rows: Rows) -> Any:
+        """An array, or a SciPy CSR array where one would be too wide."""
+        is_narrow = self.shared.width <= min(WIDE, MAX_VALUES // len(self.shared))
+        return self.take(rows).toarray() if is_narrow else self.take(rows).tocsr()
+
+    def dense(self, source: str) -> Features:
+        check_size(source, len(self.shared), self.shared.width, "features")
+        assert self.encoder is not None
+        names, scaling = self.encoder.feature_names, self.encoder.scaling
+        return Features(self.shared.toarray(), None, names, scaling)
+
+    def commonest(self) -> np.ndarray:
+        return np.argsort(-np.bincount(self.shared.listed[0]), kind="stable")[:_MOST_COMMON]
+
+    def values(self, rows: Rows, places: np.ndarray) -> np.ndarray:
+        return self.shared[rows].tocsr()[:, places].toarray()
+
+    def without(self, places: np.ndarray) -> Features:
+        (shared := self.shared.tocsr()).data[np.isin(shared.indices, places)] = 0
+        return replace(self, shared=SparseRows.of(shared))
+
+    @property
+    def _values_shown(self) -> int:
+        return min(self.shared.width, WIDE)
+
+
+def as_features(contexts: Any, **description: Any) -> Features:
+    """Of `SparseRows`, or of an array `(n,)`, `(n, d)` or `(n, K, d)`."""
+    if isinstance(contexts, SparseRows):
+        return SparseFeatures(contexts, **description)
+    if contexts.ndim == 3:
+        return Features(np.empty((len(contexts), 0), np.float32), contexts, **description)
+    return Features(contexts.reshape(len(contexts), -1), **description)
 
 
 def joined_names(shared: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...core.contexts.sparse import SparseRows
 from ...core.errors import warn
 from .features import Features
 from .log import Log
@@ -43,15 +42,9 @@ def without_leaks(log: Log) -> Log:
     features = log.features
     if log.origin.frame is not None or not len(found := leaking(log, features)):
         return log
-    shared = features.shared.tocsr().copy() if features.sparse else features.shared.copy()
-    if features.sparse:
-        shared.data[np.isin(shared.indices, found)] = 0
-        shared = SparseRows.of(shared)
-    else:
-        shared[:, found] = 0
     names = [log.feature_names[at] if log.feature_names else f"feature {at}" for at in found]
     clean = copy.copy(log)
-    clean.features = replace(features, shared=shared)
+    clean.features = features.without(found)
     clean.origin = replace(log.origin, leaks=tuple(names))
     warn(left_out(names))
     return clean

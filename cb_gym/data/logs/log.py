@@ -25,10 +25,9 @@ from ...core.spec import MAX_ARMS, Spec, checked_loss_range
 from ..columns.cells import as_text
 from ..columns.numerals import numbers_among
 from ..encoder import Encoder
-from ..limits import MAX_COLUMNS
 from . import checks
 from .checks import Origin
-from .features import Features, Rows
+from .features import Features, Rows, as_features
 from .offers import Offers
 from .slots import Slots, checked_slots
 from .writing import LogWriter
@@ -196,9 +195,7 @@ class Log:
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        if self.features.sparse and self.encoder and self.encoder.width <= MAX_COLUMNS:
-            return self.encoder.feature_names
-        return self.features.names
+        return self.features.feature_names
 
     @property
     def encoder(self) -> Encoder | None:
@@ -318,7 +315,7 @@ def _features(contexts: Any, rows: int, origin: Origin, layout: Candidates | Non
     if hasattr(contexts, "tocsr"):
         if contexts.ndim != 2 or contexts.shape[0] != rows:
             raise InputError(f"contexts must have shape ({rows}, d), not {contexts.shape}.")
-        return Features(SparseRows.of(contexts))
+        return as_features(SparseRows.of(contexts))
     if not isinstance(contexts, Features):
         try:
             with np.errstate(over="ignore"):
@@ -330,18 +327,8 @@ def _features(contexts: Any, rows: int, origin: Origin, layout: Candidates | Non
                 f"contexts must have shape ({rows}, d) or ({rows}, K, d), not {array.shape}."
             )
         contexts = as_features(array)
-    checks.check_finite(contexts.shared, origin)
-    if contexts.per_arm is not None:
-        checks.check_finite(contexts.per_arm, origin)
+    checks.check_finite(contexts.not_finite(), origin)
     return contexts
-
-
-def as_features(contexts: Any, **description: Any) -> Features:
-    if isinstance(contexts, SparseRows):
-        return Features(contexts, **description)
-    if contexts.ndim == 3:
-        return Features(np.empty((len(contexts), 0), np.float32), contexts, **description)
-    return Features(contexts.reshape(len(contexts), -1), **description)
 
 
 def _count_arms(

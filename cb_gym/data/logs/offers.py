@@ -36,6 +36,9 @@ class Offers(Features):
     own: SparseRows = field(kw_only=True)
     candidates: Candidates = field(kw_only=True)
 
+    is_wide = True
+    arms_change = True
+
     @classmethod
     def of(cls, contexts: np.ndarray, layout: Candidates) -> "Offers":
         if contexts.ndim != 3 or contexts.shape[2] != layout.width:
@@ -75,10 +78,6 @@ class Offers(Features):
         return len(self.own) // len(self.shared), self.candidates.width
 
     @property
-    def sparse(self) -> bool:
-        return False
-
-    @property
     def n_arms(self) -> int:
         return self.shape[0]
 
@@ -92,6 +91,18 @@ class Offers(Features):
     def stored(self) -> list[np.ndarray]:
         parts = self.shared.copy(), self.own.copy()
         return [array for each in parts for array in (each.starts, each.indices, each.values)]
+
+    def not_finite(self) -> np.ndarray:
+        return np.zeros(len(self.shared), np.bool_)  # `SparseRows.of` has refused those.
+
+    def featured(self, contexts: Any) -> Any:
+        return self.candidates.as_features(contexts)
+
+    def commonest(self) -> np.ndarray:
+        return np.zeros(0, np.int64)
+
+    def values(self, rows: Rows, places: np.ndarray) -> np.ndarray:
+        return np.zeros((len(self.shared), 0), np.float32)[rows]
 
     def take(self, rows: Rows) -> np.ndarray:
         part = self.subset(rows)
@@ -108,7 +119,7 @@ class Offers(Features):
             own = self.own[(firsts[:, None] + np.arange(count)).ravel()]
         return replace(self, shared=self.shared[rows], own=own)
 
-    def hashed(self, rows: np.ndarray, arms: np.ndarray) -> Any:
+    def take_arm(self, rows: np.ndarray, arms: np.ndarray) -> Any:
         """One arm in each row, for scikit-learn: its numbers, and its categories in buckets."""
         layout = self.candidates
         cells = self.own[rows * self.n_arms + arms].toarray() + self.shared[rows].toarray()

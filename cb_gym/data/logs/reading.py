@@ -29,7 +29,8 @@ from ..source import Source
 from .checks import Origin
 from .decided import read_decided
 from .decider_file import is_decider_file
-from .log import Arms, Log, as_features
+from .features import as_features
+from .log import Arms, Log
 from .offers import Offers
 from .slots import stored_slots
 from .tabular import Columns, table_log

@@ -11,7 +11,6 @@ from .features import Features
 _FALSE_ALARMS = 1e-3  # The most that a sound log risks, over all its segments.
 _QUANTILES = (0.1, 0.5, 0.9)
 _MOST_VALUES = 2**23
-_MOST_SPARSE_FEATURES = 128
 
 
 class Segments:
@@ -25,18 +24,11 @@ class Segments:
     """
 
     def __init__(self, features: Features, width: int = 1) -> None:
-        matrix, count = features.shared, len(features.shared)
-        if features.candidates is not None:
-            matrix = np.zeros((count, 0), np.float32)
-        self.places = np.arange(matrix.shape[1])
-        if features.sparse:
-            counts = np.bincount((matrix := matrix.tocsr()).indices)
-            self.places = np.argsort(-counts, kind="stable")[:_MOST_SPARSE_FEATURES]
-            matrix = matrix[:, self.places]
+        self.places, count = features.commonest(), len(features.shared)
         self.rows: Any = slice(None)
         if count > (most := _MOST_VALUES // max(len(self.places), width)):
             self.rows = np.random.default_rng(0).choice(count, max(most, 1), replace=False)
-        self.values = matrix[self.rows].toarray() if features.sparse else matrix[self.rows]
+        self.values = features.values(self.rows, self.places)
 
     def sums(self, *terms: Any) -> Iterator[list[np.ndarray]]:
         """For each kind of segment, each `(m, rows)` matrix summed within it, as `(m, places)`."""

@@ -13,8 +13,7 @@ _NEGLIGIBLE = 0.02
 
 def never_played(log: Log) -> np.ndarray:
     """True for each arm that no row holds. Where arms change by row, a position is no arm."""
-    per_arm = log.features.per_arm
-    if log.candidates is not None or (per_arm is not None and len(per_arm) > 1):
+    if log.features.arms_change:
         return np.zeros(log.n_arms, np.bool_)
     return np.bincount(log.actions, minlength=log.n_arms) == 0
 

@@ -22,7 +22,7 @@ from ..limits import check_arms
 from ..reading import read_frame
 from ..suspicions import check_actions
 from .checks import Origin, refuse_rows
-from .features import Features, check_products, joined_names
+from .features import Features, as_features, check_products, joined_names
 from .leaks import leaking, left_out
 from .log import Arms, Log, declared_names, positions
 
@@ -248,7 +248,7 @@ def features_of_table(frame: Frame, columns: Columns, roles: dict[str, int]) -> 
         contexts, fitted, _ = encode(frame, kept, encoding._replace(scale=is_sparse))
     encoder = Encoder(fitted)
     if is_sparse:
-        return Features(contexts, encoder=encoder)
+        return as_features(contexts, encoder=encoder)
     return Features(contexts, names=encoder.feature_names, raw=True, encoder=encoder)
 
 

@@ -24,7 +24,7 @@ from ..formats.sparse_text import TAG_ADVICE, Line, Pairs, finite, paragraphs
 from ..limits import check_size
 from ..source import Source
 from .checks import Origin, check_finite, checked_actions
-from .features import Features, check_products, joined_names
+from .features import Features, as_features, check_products, joined_names
 from .log import Arms, Log, declared_names
 from .offers import Offers
 
@@ -137,7 +137,7 @@ class Examples:
         shared, own = (each.pool(len(each.names)) for each in (self._shared, self._per_arm))
         sizes = abs(shared.rows).sum(axis=1)
         sizes += np.bincount(masks.nonzero()[0], abs(own.rows).sum(axis=1))
-        check_finite(np.where(sizes < UNBOUNDED, 0, np.inf), origin)
+        check_finite(~(sizes < UNBOUNDED), origin)
         return Offers.named(shared, own, masks, self._source)
 
     def _features(self, masks: np.ndarray) -> Features:
@@ -146,7 +146,7 @@ class Examples:
         is_sparse = pool.is_wide and (column or 2 * pool.rows.nnz < np.prod(pool.rows.shape))
         # Arms without features are fixed arms, which go by their places.
         if is_sparse and not self._per_arm.size:
-            return Features(SparseRows.of(pool.rows), encoder=encoder)
+            return as_features(SparseRows.of(pool.rows), encoder=encoder)
         shared, names = self._dense(pool, column)
         if not self._per_arm.size:
             if not shared.size:

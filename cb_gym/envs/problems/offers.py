@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...core.block import Block
-from ...core.contexts.candidates import words_of
+from ...core.contexts.words import distinct_words
 from ...core.errors import InputError, warn
 from ...core.problem import RandomProblem
 from ...core.settings import flag, whole_number
@@ -130,7 +130,7 @@ class Headlines(_Dated):
         )
         assert spec.candidates is not None
         words = [
-            (words_of(text) + [None] * _HEADLINE_WORDS)[:_HEADLINE_WORDS]
+            (distinct_words(text) + [None] * _HEADLINE_WORDS)[:_HEADLINE_WORDS]
             for text in rows.headline.fillna("").astype(str)
         ]
         pictures = rows.get("eyecatcher_id", [None] * len(rows))

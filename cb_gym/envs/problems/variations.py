@@ -219,7 +219,7 @@ class Masked(Variation):
 
     @property
     def _least(self) -> int:
-        return 1 if self.spec.slate is None else self.spec.slate.size
+        return self.spec.actions.slots
 
     def _vary(self, block: Block, seed: int, start: int) -> Block:
         allowed = True if block.masks is None else block.masks

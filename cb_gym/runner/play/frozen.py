@@ -74,18 +74,15 @@ def policy_of(agent: Any, first_action: int = 0) -> Policy:
 
 def policies_of(agent: Any, spec: Spec, sparse: bool = False) -> Policies:
     if best := _best_actions(agent):
-        if spec.action_range is not None:
-            ends = spec.action_range  # It may have learned on a table with another range.
-            return lambda contexts, _: best(contexts, None).astype(float).ravel().clip(*ends)
-        return lambda contexts, masks: best(contexts, masks) - agent.spec.first_action
-    policy, arm = policy_of(agent), spec.actions.checked
-    shown: Any
-    if spec.candidates is not None and not takes_codes(agent):
-        shown = spec.candidates.as_features
-    elif spec.space is None or takes_flat(agent):
-        shown = functools.partial(each_copied, sparse=sparse)
-    else:
-        shown = functools.partial(spec.contexts.served, sparse=False)
+        # It may have learned on a table with another range, or with arms from another number.
+        return lambda contexts, masks: spec.actions.nearest(best(contexts, masks), agent.spec)
+    policy, arm, reader = policy_of(agent), spec.actions.checked, spec.contexts
+
+    def shown(contexts: Any) -> Any:
+        if spec.space is not None and not takes_flat(agent):
+            return reader.served(contexts, sparse=False)
+        return each_copied(contexts if takes_codes(agent) else reader.featured(contexts), sparse)
+
     return lambda contexts, masks: np.array([*map(arm, map(policy, shown(contexts), masks))])
 
 

@@ -92,9 +92,8 @@ class HoldoutTest:
 
 def _policy(agent: Any, env: Any) -> frozen.Policy:
     """`env` gives flat contexts, but the agent may have learned on the observations behind them."""
-    policy = frozen.policy_of(agent)
-    if (layout := env.bandit_spec.candidates) is not None and not takes_codes(agent):
-        return lambda context, mask: policy(layout.as_features(context), mask)
-    if takes_flat(agent) or env.bandit_spec.space is None:
-        return policy
-    return lambda _, mask: policy(env.round_ahead(0).observation, mask)
+    policy, spec = frozen.policy_of(agent), env.bandit_spec
+    if spec.space is not None and not takes_flat(agent):
+        return lambda _, mask: policy(env.round_ahead(0).observation, mask)
+    featured = spec.contexts.featured
+    return policy if takes_codes(agent) else lambda context, mask: policy(featured(context), mask)

@@ -13,10 +13,10 @@ from ..models.history import filled
 from ..models.memory import start_memory
 from . import on_a_range
 from .among_candidates import start_among_candidates
+from .audit import is_refuted
 from .mixed import MixedState, start_mixed
 from .multiclass import (
     MulticlassState,
-    is_refuted,
     note_size,
     rounds_since_change,
     start_multiclass,
@@ -74,8 +74,11 @@ class Auto(CompiledAgent):
     @property
     def _is_dense(self) -> bool:
         """Whether its stages read numbers."""
-        spec = self.spec
-        return spec.candidates is None and (not spec.sparse or spec.dense_part is not None)
+        return not self._is_offered and (not self.spec.sparse or self.spec.dense_part is not None)
+
+    @property
+    def _is_offered(self) -> bool:
+        return self.spec.candidates is not None
 
     @property
     def _refits(self) -> bool:
@@ -109,11 +112,8 @@ class Auto(CompiledAgent):
 
     def forget(self) -> None:
         """Only on sparse contexts and among candidates are its losses scaled."""
-        if self.spec.candidates is None:
-            self.kernel_state = self._fresh(RegressionState, self.rounds_learned)
-        else:
-            self.kernel_state = self.start_state()
-            self._refit_at = self.next_refit()
+        self.kernel_state = self._fresh(RegressionState, self.rounds_learned)
+        self._refit_at = self.next_refit()
 
     def counters(self) -> dict[str, int]:
         classifying = isinstance(self._stage, MulticlassState)
@@ -122,13 +122,11 @@ class Auto(CompiledAgent):
     @property
     def _may_classify(self) -> bool:
         spec = self.spec
-        is_excluded = spec.has_arm_features or spec.masked or spec.n_arms > _MOST_CLASSES
+        is_excluded = spec.has_arm_features or spec.actions.slots > 1 or spec.n_arms > _MOST_CLASSES
         return self._is_dense and spec.action_range is None and not is_excluded
 
     def start_state(self) -> Any:
         self._switched_at = 0
-        if self.spec.candidates is not None:
-            return start_among_candidates(self.spec, key(self.run_seed, Purpose.AGENT))
         if on_a_range.suits_a_range(self._numbers):
             stage = self._fresh(OnARangeState, 0)
         else:
@@ -171,7 +169,7 @@ class Auto(CompiledAgent):
         elif isinstance(state, OnARangeState):
             self._refit_on_a_range(state)
         elif self._refits:
-            state.refit(self.rounds_learned)
+            self._stage = state.refit(self.rounds_learned) or state
 
     def _refit_on_a_range(self, state: OnARangeState) -> None:
         state.refit(self.rounds_learned)
@@ -185,7 +183,7 @@ class Auto(CompiledAgent):
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(self._name_the_stage)
-        if self.spec.candidates is not None:
+        if self._is_offered:
             return super().keep(keeper)
         self._switched_at = keeper.number("switched_at", self._switched_at)
         own = _STAGES.index(type(self._stage))
@@ -199,7 +197,7 @@ class Auto(CompiledAgent):
 
     def _name_the_stage(self, values: dict[str, Any]) -> None:
         """Version 1 had other regressions. Today's learn the rounds that those remembered."""
-        if self._may_classify and not values["switched_at"]:
+        if self._may_classify and not (self.spec.masked or values["switched_at"]):
             added = {"levels": np.array([0.0, 1.0]), "slump": np.zeros(2)}
             values.update(stage=1, start=0, state=values["state"] | added)
             return
@@ -213,6 +211,8 @@ class Auto(CompiledAgent):
     def _fresh(self, stage: type, start: int, levels: ArrayLike = (0, 1)) -> Any:
         """A state whose first round is `start`."""
         spec, own_key = self._numbers, key(self.run_seed, Purpose.AGENT)
+        if self._is_offered:
+            return start_among_candidates(spec, own_key, start)
         if stage is OnARangeState:
             return on_a_range.start_on_a_range(spec, own_key)
         if stage is MulticlassState:
@@ -230,7 +230,7 @@ class Auto(CompiledAgent):
         levels: ArrayLike = (0, 1),
     ) -> None:
         """Teach a fresh state the latest rounds, by the loop that is compiled anyway."""
-        probes = isinstance(self._stage, OpeningState)
+        probes = isinstance(self._stage, OpeningState) and not self.spec.masked  # None is kept.
         learned = start = self.rounds_learned - len(arms)
         self._stage = state = self._fresh(stage, start, levels)
         if self.spec.has_arm_features:  # Only the played arm's are known, or read.
@@ -248,4 +248,4 @@ class Auto(CompiledAgent):
             play(state, rows, in_turn(count), self._p, clock, self._key, _AS_THEY_ARE)
             learned += count
             if learned == due:
-                state.refit(learned)
+                self._stage = state = state.refit(learned) or state

@@ -2,6 +2,7 @@
 
 `Crossed` learns the effects of ids, categories and their pairs, and a line in the numbers. Where
 there are numbers, `Blend` reads them too, and its trees and kernels learn what `Crossed` leaves.
+If hits become half as likely as expected, what was learned of the arms fades.
 """
 
 import math
@@ -10,39 +11,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import (
-    NEVER,
-    Keeper,
-    Turn,
-    by_reference,
-    choose,
-    implements,
-    keeps,
-    kernel,
-    learn,
-)
+from cb_gym.compiled import NEVER, Keeper, Turn, by_reference, choose, implements, kernel, learn
 
 from ..common.distributions import count_allowed, greedy
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
-from ..models.crossed import Crossed, CrossedState, is_owed, plays_of, rounds_learned, teach_crossed
+from ..models.crossed import Crossed, CrossedState, is_owed, plays_of, teach_crossed
 from ..models.pooled import Blend, PooledState, latest_error
 from .advice import judge, start_trust, weight_of
+from .cusum import THRESHOLD, with_outcome
 
-_OPTIMISM = 1.0  # In stds.
+_OPTIMISM = 0.5  # In stds.
 # In rounds. A rare user and an item seldom meet again, so doubt about them is not worth resolving.
-_FAMILIARITY = 1000.0
+_HALF_DOUBT_AFTER = 1000.0
 # An id may have so many plays outstanding, and so many more for each loss of it that is known.
-_FIRST_CREDIT, _CREDIT_A_PLAY = 200.0, 4.0
+_FIRST_LIMIT, _LIMIT_A_PLAY = 200.0, 4.0
 
 
-@keeps("model")
 class AmongCandidatesState(NamedTuple):
     model: CrossedState
     optimism: float
+    cusum: np.ndarray
+    learned: np.ndarray  # How many losses the agent has had, counting any before this state.
+
+    def keep(self, keeper: Keeper) -> None:
+        keeper.migrate(self._add_the_cusum)
+        keeper.fields(self, "model", "cusum", "learned")
+
+    def _add_the_cusum(self, values: dict[str, Any]) -> None:
+        values.update(cusum=self.cusum, learned=values["model"]["running"][:1])
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
-        return _expected_by(self.model, contexts)
+        model = Crossed.without_forced_exploration(self.model)
+        return predicted_losses(model, contexts, len(model.stds))
 
     def next_refit(self, learned: int) -> int:
         return NEVER
@@ -53,8 +54,7 @@ class AmongCandidatesState(NamedTuple):
 
 @by_reference
 class WithNumbersState(NamedTuple):
-    model: CrossedState
-    optimism: float
+    base: AmongCandidatesState
     blend: PooledState
     trust: np.ndarray
     blended: np.ndarray  # How many rounds `blend` has learned.
@@ -63,75 +63,70 @@ class WithNumbersState(NamedTuple):
     mean: np.ndarray
     std: np.ndarray
 
-    def keep(self, keeper: Keeper) -> None:
-        keeper.fields(self, "model")
-        if not keeper.loading or "blend" in keeper.values:  # Earlier releases had only the first.
-            keeper.fields(self, "blend", "trust")
-            keeper.array("blended", self.blended)
+    def keep(self, keeper: Keeper) -> "WithNumbersState":
+        self.base.keep(keeper)
+        if keeper.loading and "blend" not in keeper.values:  # Earlier releases had only the first.
+            return self
+        keeper.array("blended", self.blended)
+        return keeper.fields(self, "blend", "trust")
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
         numbers = np.ascontiguousarray(contexts[..., self.columns]).reshape(-1, *self.numbers.shape)
         errors = predicted_losses(self.blend, numbers, 1).reshape(contexts.shape[:2])
-        return _expected_by(self.model, contexts) + weight_of(self.trust) * errors
+        return self.base.expected_losses(contexts) + weight_of(self.trust) * errors
 
     def next_refit(self, learned: int) -> int:
         own = self.blended.item()
         return learned - own + Blend().next_refit(self.blend, own)
 
-    def refit(self, learned: int) -> None:
-        Blend().refit(self.blend, self.blended.item())
+    def refit(self, learned: int) -> "WithNumbersState":
+        return self._replace(blend=Blend().refit(self.blend, self.blended.item()))
 
 
-def start_among_candidates(spec: Spec, key: int) -> Any:
-    model = Crossed().start(spec, 0)._replace(familiarity=_FAMILIARITY, recalls=True)
+def start_among_candidates(spec: Spec, key: int, start: int) -> Any:
+    """A state whose first round is `start`."""
+    model = Crossed().start(spec, 0)._replace(half_doubt_after=_HALF_DOUBT_AFTER, recalls=True)
+    base = AmongCandidatesState(model, _OPTIMISM, np.zeros(1), np.full(1, float(start)))
     features = spec.candidates.features  # type: ignore[union-attr]
     columns = [at for each in features if each.is_number for at in range(each.start, each.stop)]
     if not columns:
-        return AmongCandidatesState(model, _OPTIMISM)
+        return base
     # A candidate's place means nothing, so to `Blend` each is the first of two arms.
     blend = Blend().start(Spec(2, (2, len(columns))), key)._replace(stds=np.zeros(1))
     learned = blend, start_trust(), np.zeros(1, np.int64)
     scratch = np.zeros((1, len(columns)), np.float32), np.zeros(1), np.zeros(1)
-    return WithNumbersState(model, _OPTIMISM, *learned, np.array(columns), *scratch)
-
-
-def _expected_by(model: CrossedState, contexts: np.ndarray) -> np.ndarray:
-    return predicted_losses(Crossed.without_forced_exploration(model), contexts, len(model.stds))
+    return WithNumbersState(base, *learned, np.array(columns), *scratch)
 
 
 @kernel
-def _bound(model: CrossedState, x: np.ndarray, optimism: float, bounds: np.ndarray) -> None:
+def _bound(state: AmongCandidatesState, x: np.ndarray, bounds: np.ndarray) -> None:
     """Each candidate's lower confidence bound, in log-odds."""
-    predict_mean_std(model, x, bounds, model.stds)
+    predict_mean_std(state.model, x, bounds, state.model.stds)
     for arm in range(len(bounds)):
-        bounds[arm] -= optimism * model.stds[arm]
+        bounds[arm] -= state.optimism * state.model.stds[arm]
 
 
 @kernel
-def _play(model: CrossedState, turn: Turn, p: np.ndarray) -> None:
+def _play(state: AmongCandidatesState, turn: Turn, p: np.ndarray) -> None:
     """The least of the bounds in `p`, unless losses are outstanding.
 
     Then the plays that an id is owed may have been made, so it gets an even share. And one of which
-    little is known gets no more than its credit, if the rest can go to one that is well known.
+    little is known gets no more than its limit, if the rest can go to one that is well known.
     """
-    pending = max(turn.t - rounds_learned(model), 0.0)
-    if not pending:
-        greedy(p, turn.mask, p)
-        return
-    known = -1
-    for arm in range(len(p) if pending > _FIRST_CREDIT else 0):
-        if turn.mask[arm] and _credit(model, turn.x, arm) >= pending:
+    model, pending, known = state.model, max(turn.t - state.learned[0], 0.0), -1
+    for arm in range(len(p) if pending > _FIRST_LIMIT else 0):
+        if turn.mask[arm] and _most_outstanding(model, turn.x, arm) >= pending:
             known = arm if known < 0 or p[arm] < p[known] else known
     _share_with_owed(turn.mask, pending, model.stds, p)
     for arm in range(len(p) if known >= 0 else 0):
-        excess = max(p[arm] - _credit(model, turn.x, arm) / pending, 0.0)
+        excess = max(p[arm] - _most_outstanding(model, turn.x, arm) / pending, 0.0)
         p[arm] -= excess
         p[known] += excess
 
 
 @kernel
-def _credit(model: CrossedState, x: np.ndarray, arm: int) -> float:
-    return _FIRST_CREDIT + _CREDIT_A_PLAY * plays_of(model, x[arm])
+def _most_outstanding(model: CrossedState, x: np.ndarray, arm: int) -> float:
+    return _FIRST_LIMIT + _LIMIT_A_PLAY * plays_of(model, x[arm])
 
 
 @kernel
@@ -140,7 +135,7 @@ def _share_with_owed(mask: np.ndarray, pending: float, owed: np.ndarray, p: np.n
     for arm in range(len(p)):
         owed[arm] = mask[arm] and is_owed(p[arm])
         count += owed[arm] > 0
-    if count in (0, allowed):
+    if count in (0, allowed) or not pending:
         greedy(p, mask, p)
         return
     for arm in range(len(p)):
@@ -152,6 +147,18 @@ def _share_with_owed(mask: np.ndarray, pending: float, owed: np.ndarray, p: np.n
 
 
 @kernel
+def _teach(state: AmongCandidatesState, turn: Turn, arm: int, loss: float) -> float:
+    """Return what was expected of the loss."""
+    expected = teach_crossed(state.model, turn.x, arm, loss, 1.0)
+    state.cusum[0] = with_outcome(state.cusum[0], expected, 1 - min(max(loss, 0.0), 1.0))
+    if state.cusum[0] > THRESHOLD:
+        state.cusum[0] = 0
+        state.model.changes[0] += 1
+    state.learned[0] += 1
+    return expected
+
+
+@kernel
 def _gather(state: WithNumbersState, x: np.ndarray, arm: int) -> None:
     for place in range(len(state.columns)):
         state.numbers[0, place] = x[arm, state.columns[place]]
@@ -159,32 +166,32 @@ def _gather(state: WithNumbersState, x: np.ndarray, arm: int) -> None:
 
 @implements(choose, AmongCandidatesState)
 def _choose(state: AmongCandidatesState, turn: Turn, p: np.ndarray) -> None:
-    _bound(state.model, turn.x, state.optimism, p)
-    _play(state.model, turn, p)
+    _bound(state, turn.x, p)
+    _play(state, turn, p)
 
 
 @implements(learn, AmongCandidatesState)
 def _learn(state: AmongCandidatesState, turn: Turn, arm: int, chance: float, loss: float) -> None:
-    fit(state.model, turn.x, arm, loss, 1.0)
+    _teach(state, turn, arm, loss)
 
 
 @implements(choose, WithNumbersState)
 def _choose_with_numbers(state: WithNumbersState, turn: Turn, p: np.ndarray) -> None:
-    _bound(state.model, turn.x, state.optimism, p)
+    _bound(state.base, turn.x, p)
     weight = weight_of(state.trust)
     for arm in range(len(p) if weight else 0):
         if turn.mask[arm] and not is_owed(p[arm]):
             _gather(state, turn.x, arm)
             predict_mean_std(state.blend, state.numbers, state.mean, state.std)
             p[arm] = 1 / (1 + math.exp(-p[arm])) + weight * state.mean[0]
-    _play(state.model, turn, p)
+    _play(state.base, turn, p)
 
 
 @implements(learn, WithNumbersState)
 def _learn_with_numbers(
     state: WithNumbersState, turn: Turn, arm: int, chance: float, loss: float
 ) -> None:
-    error = loss - teach_crossed(state.model, turn.x, arm, loss, 1.0)
+    error = loss - _teach(state.base, turn, arm, loss)
     _gather(state, turn.x, arm)
     fit(state.blend, state.numbers, 0, error, 1.0)
     judge(state.trust, error + latest_error(state.blend), error)

@@ -42,7 +42,7 @@ _LEAST_SHARE_OF_NUMBERS, _WEIGHT_THAT_MATTERS = 0.25, 0.25
 _CHANCE_FLOOR, _WEIGHT_RATE = 0.003, 0.3
 
 
-class Adviser(NamedTuple):
+class WordModel(NamedTuple):
     alone: RegressionState  # Its model is a `SparseStack`.
     gains: np.ndarray
     ends: np.ndarray  # Of the losses seen. The model knows them as 0 and 1.
@@ -52,14 +52,14 @@ class Adviser(NamedTuple):
     means: np.ndarray
     stds: np.ndarray
 
-    def keep(self, keeper: Keeper) -> "Adviser":
+    def keep(self, keeper: Keeper) -> "WordModel":
         return keeper.fields(self, "alone", "gains", "ends", "trust", "vote")
 
 
 @by_reference
 class MixedState(NamedTuple):
     stage: Any
-    adviser: Adviser
+    adviser: WordModel
     numbers: np.ndarray  # Scratch: the dense part of a context.
 
     def keep(self, keeper: Keeper) -> "MixedState":
@@ -76,7 +76,7 @@ class MixedState(NamedTuple):
 
 
 def start_mixed(spec: Spec, stage: Any) -> MixedState:
-    adviser = Adviser(
+    adviser = WordModel(
         alone=start_regression(spec, 0, 0),
         gains=np.zeros(4),
         ends=np.array([np.inf, -np.inf]),
@@ -90,12 +90,12 @@ def start_mixed(spec: Spec, stage: Any) -> MixedState:
 
 
 @generic
-def advise(stage: Any, adviser: Adviser, x: Any, learning: bool) -> None:
+def advise(stage: Any, adviser: WordModel, x: Any, learning: bool) -> None:
     """Write the weighted advice where the stage reads it."""
 
 
 @generic
-def reweigh(stage: Any, adviser: Adviser, arm: int, loss: float) -> None:
+def reweigh(stage: Any, adviser: WordModel, arm: int, loss: float) -> None:
     """The stage has just learned a loss: judge the advice by what it made of that."""
 
 
@@ -123,14 +123,14 @@ def _learn(state: MixedState, turn: Turn, action: int, probability: float, loss:
 
 
 @kernel
-def plays_alone(adviser: Adviser) -> bool:
+def plays_alone(adviser: WordModel) -> bool:
     gains = adviser.gains
     matter = gains[_BY_WORDS] > _TO_PLAY_ALONE * math.sqrt(gains[_SQUARES_BY_WORDS])
     return matter and gains[_BY_NUMBERS] < _LEAST_SHARE_OF_NUMBERS * gains[_BY_WORDS]
 
 
 @kernel
-def _compare(adviser: Adviser, arm: int, loss: float, advised: float) -> None:
+def _compare(adviser: WordModel, arm: int, loss: float, advised: float) -> None:
     """`advised` is what the stage expected. Both are scaled, and the model has just predicted."""
     gains, model = adviser.gains, adviser.alone.model
     blind, worded = (1 - blind_chance(model, arm) - loss) ** 2, (adviser.means[arm] - loss) ** 2
@@ -142,7 +142,7 @@ def _compare(adviser: Adviser, arm: int, loss: float, advised: float) -> None:
 
 
 @kernel
-def _scaled(adviser: Adviser, loss: float) -> float:
+def _scaled(adviser: WordModel, loss: float) -> float:
     return min(max((loss - adviser.ends[_LEAST_LOSS]) / _width(adviser), 0.0), 1.0)
 
 
@@ -156,22 +156,22 @@ def _gather(x: Any, features: np.ndarray, numbers: np.ndarray) -> None:
 
 
 @kernel
-def _width(adviser: Adviser) -> float:
+def _width(adviser: WordModel) -> float:
     return max(adviser.ends[_MOST_LOSS] - adviser.ends[_LEAST_LOSS], 0.0)
 
 
 @implements(advise, OpeningState)
-def _advise_nobody(stage: OpeningState, adviser: Adviser, x: Any, learning: bool) -> None:
+def _advise_nobody(stage: OpeningState, adviser: WordModel, x: Any, learning: bool) -> None:
     """It plays at random."""
 
 
 @implements(reweigh, OpeningState)
-def _reweigh_nothing(stage: OpeningState, adviser: Adviser, arm: int, loss: float) -> None:
+def _reweigh_nothing(stage: OpeningState, adviser: WordModel, arm: int, loss: float) -> None:
     """It predicts nothing."""
 
 
 @implements(advise, MulticlassState)
-def _advise_classifiers(stage: MulticlassState, adviser: Adviser, x: Any, learning: bool) -> None:
+def _advise_classifiers(stage: MulticlassState, adviser: WordModel, x: Any, learning: bool) -> None:
     """One more opinion: the log of each arm's chance with the words, over that without."""
     opinion = adviser.opinion
     predict_mean_std(adviser.alone.model, x, adviser.means, adviser.stds)
@@ -182,7 +182,7 @@ def _advise_classifiers(stage: MulticlassState, adviser: Adviser, x: Any, learni
 
 
 @implements(reweigh, MulticlassState)
-def _reweigh_opinion(stage: MulticlassState, adviser: Adviser, arm: int, loss: float) -> None:
+def _reweigh_opinion(stage: MulticlassState, adviser: WordModel, arm: int, loss: float) -> None:
     """AdaGrad, as for the committee's own. Teaching has left the gradient in its `chances`."""
     vote, slope = adviser.vote, 0.0
     for each in range(len(adviser.opinion)):
@@ -195,7 +195,7 @@ def _reweigh_opinion(stage: MulticlassState, adviser: Adviser, arm: int, loss: f
 
 
 @implements(advise, RegressionState)
-def _advise_regressions(stage: RegressionState, adviser: Adviser, x: Any, learning: bool) -> None:
+def _advise_regressions(stage: RegressionState, adviser: WordModel, x: Any, learning: bool) -> None:
     weight = weight_of(adviser.trust) * _width(adviser)
     if weight or learning:
         _find_effects(adviser, x)
@@ -205,7 +205,7 @@ def _advise_regressions(stage: RegressionState, adviser: Adviser, x: Any, learni
 
 
 @implements(reweigh, RegressionState)
-def _reweigh_effects(stage: RegressionState, adviser: Adviser, arm: int, loss: float) -> None:
+def _reweigh_effects(stage: RegressionState, adviser: WordModel, arm: int, loss: float) -> None:
     error = latest_error(stage.model)
     judge(adviser.trust, adviser.opinion[arm] * _width(adviser), -error)
     if _width(adviser):
@@ -214,20 +214,20 @@ def _reweigh_effects(stage: RegressionState, adviser: Adviser, arm: int, loss: f
 
 
 @implements(advise, OnARangeState)
-def _only_predict(stage: OnARangeState, adviser: Adviser, x: Any, learning: bool) -> None:
+def _only_predict(stage: OnARangeState, adviser: WordModel, x: Any, learning: bool) -> None:
     """Its models take no advice. Once that would help, the regressions take over."""
     if learning:
         _find_effects(adviser, x)
 
 
 @implements(reweigh, OnARangeState)
-def _judge_effects(stage: OnARangeState, adviser: Adviser, arm: int, loss: float) -> None:
+def _judge_effects(stage: OnARangeState, adviser: WordModel, arm: int, loss: float) -> None:
     expected = stage.forecasts[stage.memory.history.seen[0] - 1, stage.standing[0]]
     judge(adviser.trust, adviser.opinion[arm] * _width(adviser), loss - expected)
 
 
-@implements(predict, Adviser)
-def _predict(adviser: Adviser, x: Any, losses: np.ndarray) -> None:
+@implements(predict, WordModel)
+def _predict(adviser: WordModel, x: Any, losses: np.ndarray) -> None:
     """What it adds to the regressions' expected losses."""
     _find_effects(adviser, x)
     for arm in range(len(losses)):
@@ -235,7 +235,7 @@ def _predict(adviser: Adviser, x: Any, losses: np.ndarray) -> None:
 
 
 @kernel
-def _find_effects(adviser: Adviser, x: Any) -> None:
+def _find_effects(adviser: WordModel, x: Any) -> None:
     predict_mean_std(adviser.alone.model, x, adviser.means, adviser.stds)
     for arm in range(len(adviser.opinion)):
         adviser.opinion[arm] = adviser.means[arm] - 1 + blind_chance(adviser.alone.model, arm)

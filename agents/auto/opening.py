@@ -7,7 +7,7 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import Turn, choose, implements, keeps, learn
 
-from ..common.distributions import uniform_over
+from ..common.distributions import count_allowed, uniform_over
 from ..models.history import History, Schedule, add_round, filled, start_history
 
 _LEAST_ROUNDS = 4
@@ -36,7 +36,8 @@ def start_opening(spec: Spec) -> OpeningState:
 @implements(choose, OpeningState)
 def _choose(state: OpeningState, turn: Turn, p: np.ndarray) -> None:
     uniform_over(turn.mask, p)
-    turn.note[-1] = p[0]  # To a classifier that hears of it later, this round was a probe.
+    # To a classifier that hears of it later, this round was a probe.
+    turn.note[-1] = 1 / count_allowed(turn.mask)
 
 
 @implements(learn, OpeningState)

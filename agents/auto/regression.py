@@ -44,8 +44,8 @@ class RegressionState(NamedTuple):
     def next_refit(self, learned: int) -> int:
         return self.start + Blend().next_refit(self.model, learned - self.start)
 
-    def refit(self, learned: int) -> None:
-        Blend().refit(self.model, learned - self.start)
+    def refit(self, learned: int) -> "RegressionState":
+        return self._replace(model=Blend().refit(self.model, learned - self.start))
 
 
 def start_regression(spec: Spec, key: int, start: int) -> RegressionState:

@@ -24,13 +24,11 @@ from ..models.probit import normal_cdf, probit_observation
 from .cusum import THRESHOLD, with_outcome
 
 # The prior variance of each member's score, in a context of the usual length.
-_PRIORS = (30.0, 3.0, 0.2, 0.0)
+_PRIORS = (20.0, 3.0, 0.2, 0.0)
 _MEMBERS, _READERS = 4, 3  # The last reads no features.
 _SHARED_PRIOR = 0.1  # As a share of the arms' own.
 _ARM_PRIOR = 0.2  # Of an arm's intercept.
-# For the boldest: a sure hit is this share of a miss for each other arm, and a miss, which says
-# less than a hit, moves it by this share of a full step.
-_SPILL, _MISS_STEP = 0.4, 0.75
+_SPILL = 0.5  # For the boldest, a sure hit is this share of a miss for each other arm.
 _DOUBT_OF_TRUST, _DRIFT_OF_TRUST = 0.01, 1e-6
 # While the context seems to matter, any chance of a hit is worth trying by an arm with few hits.
 _PROMISE, _PROMISE_POWER, _WORTH_OF_A_MISS = 2.1, 0.3, 0.2
@@ -243,7 +241,6 @@ def _find_steps(model: SparseStack, played: int, hit: float) -> None:
     for member in range(_MEMBERS):
         mean, variance = _belief(model, member, played)
         slope, curvature = _gradients(mean, variance, hit)
-        slope *= hit + (1 - hit) * _MISS_STEP if member == 0 else 1.0
         for at in (2 * member * lanes + played, 2 * member * lanes + shared):
             steps[at], steps[at + lanes] = slope, curvature
 

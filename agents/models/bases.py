@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cb_gym.compiled import Keeper, by_reference, kernel, simd, subkey, uniform
+from cb_gym.compiled import NEVER, Keeper, by_reference, kernel, simd
 
 from .filters import Filters
 from .history import filled
 from .landmarks import compare, nystrom_whitening, squared_distances
 from .memory import Memory
+from .trees import CHILD, FEATURE, NONE, THRESHOLD, ExtraTrees, grow_anew, start_extra_trees
 
 _SAMPLE = 1000  # Axes, landmarks and each cut are chosen on at most so many rounds.
 _FIRST_RANKS = (0, 8, 24)  # Of the kernel's axes of each kind.
 _COARSE_NODES = 31
-_CUTS, _LEAST_TO_SPLIT = 12, 8
+_CUTS, _LEAST_TO_SPLIT = 16, 8
 _LEAF = -1
-_TRIES_A_CUT = 6
+_SPARE_NODES = 2  # A node splits if it has so many times an even share of the rounds.
 
 
 @by_reference
@@ -118,95 +119,40 @@ def _fit_axes(basis: Basis, points: np.ndarray, rng: np.random.Generator) -> Non
 
 
 def _fit_trees(basis: Basis, memory: Memory, rng: np.random.Generator) -> int:
-    """Grow them on how each loss differs from its arm's mean. Returns the largest's nodes."""
+    """Grow them on how each loss differs from its arm's mean. Returns the largest's nodes.
+
+    A quarter of the trees look for what the arms share, and the rest for what sets them apart.
+    """
     _, arms, losses, _ = filled(memory.history)
     gaps = losses - losses[0]
     gaps -= (np.bincount(arms, gaps) / np.maximum(np.bincount(arms), 1))[arms]
     gaps = np.sign(gaps) * np.sqrt(np.abs(gaps))  # Or a few large losses would choose the cuts.
-    gaps /= np.abs(gaps).max() or 1
+    (count, nodes), key = basis.cuts.shape, int(rng.integers(2**62))
+    sizes = max(_LEAST_TO_SPLIT, _SPARE_NODES * len(arms) // nodes), NEVER
+    forest = start_extra_trees(memory, count, 1, arms.max() + 1, sizes, key, _SAMPLE, _CUTS)
+    forest.values[: len(arms)] = gaps / (np.abs(gaps).max() or 1)
+    for labels, some in zip((0, arms), np.split(np.arange(count), [count // 4]), strict=True):
+        forest.labels[: len(arms)] = labels
+        grow_anew(forest, memory, some)
     basis.links[:] = _LEAF
-    bounds, sums = np.zeros((basis.cuts.shape[1], 2), np.int64), np.zeros((arms.max() + 1, 4))
-    rounds, order = (memory.columns, arms, gaps), rng.permutation(len(arms))
-    keys = rng.integers(2**62, size=len(basis.cuts)).tolist()
-    return max(
-        _grow(links, cuts, *rounds, np.roll(order, key % len(order)), bounds, sums, key)
-        for links, cuts, key in zip(basis.links, basis.cuts, keys, strict=True)
-    )
+    return _copy_tops(forest, basis, np.zeros(nodes, np.int64))
 
 
 @kernel
-def _grow(
-    links: np.ndarray,
-    cuts: np.ndarray,
-    columns: np.ndarray,
-    arms: np.ndarray,
-    gaps: np.ndarray,
-    order: np.ndarray,
-    bounds: np.ndarray,
-    sums: np.ndarray,
-    key: int,
-) -> int:
-    """One tree for all arms, level by level: each node takes the best of a few random cuts."""
-    bounds[0, 1], node, used = len(order), 0, 1
-    while node < used and used + 2 <= len(links):
-        start, stop = bounds[node, 0], bounds[node, 1]
-        rows, best, tried = order[start : min(stop, start + _SAMPLE)], 1e-12, 0
-        for _ in range(_CUTS * _TRIES_A_CUT * (len(rows) >= _LEAST_TO_SPLIT)):
-            key = subkey(key, 0)
-            feature = int(uniform(key, 1) * len(columns))
-            column = columns[feature]
-            one = other = column[rows[int(uniform(key, 2) * len(rows))]]
-            for draw in range(4, 12):
-                other = column[rows[int(uniform(key, draw) * len(rows))]] if other == one else other
-            cut = np.float32(min(one, other) + uniform(key, 3) * abs(one - other))
-            if cut < max(one, other):
-                gain, tried = _gain(column, cut, rows, arms, gaps, sums), tried + 1
-                if gain > best:
-                    best, links[node, 0], cuts[node] = gain, feature, cut
-            if tried == _CUTS:
-                break
-        if links[node, 0] != _LEAF:
-            middle, column = start, columns[links[node, 0]]
-            for place in range(start, stop):
-                row = order[place]
-                order[place], order[middle] = order[middle], row
-                middle += column[row] <= cuts[node]
-            bounds[used, 0], bounds[used, 1] = start, middle
-            bounds[used + 1, 0], bounds[used + 1, 1] = middle, stop
-            links[node, 1], used = used, used + 2
-        node += 1
-    return used
-
-
-@kernel
-def _gain(
-    column: np.ndarray,
-    cut: np.floating,
-    rows: np.ndarray,
-    arms: np.ndarray,
-    gaps: np.ndarray,
-    sums: np.ndarray,
-) -> float:
-    """The squared error that a cut saves on all arms together, and on each apart."""
-    for arm in range(len(sums)):
-        sums[arm, 0] = sums[arm, 1] = sums[arm, 2] = sums[arm, 3] = 0
-    for place in range(len(rows)):
-        row = np.uint64(rows[place])
-        played, side = np.uint64(arms[row]), np.uint64(2 * (column[row] > cut))
-        sums[played, side] += 1
-        sums[played, side + np.uint64(1)] += gaps[row]
-    gain = lefts = left = rights = right = 0.0
-    for arm in range(len(sums)):
-        gain += _saved(sums[arm, 0], sums[arm, 1], sums[arm, 2], sums[arm, 3])
-        lefts, left = lefts + sums[arm, 0], left + sums[arm, 1]
-        rights, right = rights + sums[arm, 2], right + sums[arm, 3]
-    return gain + _saved(lefts, left, rights, right)
-
-
-@kernel
-def _saved(lefts: float, left: float, rights: float, right: float) -> float:
-    rounds = max(lefts + rights, 1.0)
-    return (left * rights - right * lefts) ** 2 / (rounds * (lefts * rights + rounds))
+def _copy_tops(forest: ExtraTrees, basis: Basis, origins: np.ndarray) -> int:
+    """Level by level, as far as there is room."""
+    most = 1
+    for tree in range(len(basis.links)):
+        node, used = 0, 1
+        while node < used and used + 2 <= len(origins):
+            links = forest.links[tree, origins[node]]
+            if links[FEATURE] != NONE:
+                basis.links[tree, node, 0], basis.links[tree, node, 1] = links[FEATURE], used
+                basis.cuts[tree, node] = forest.numbers[tree, origins[node], THRESHOLD]
+                origins[used], origins[used + 1], used = links[CHILD], links[CHILD] + 1, used + 2
+            node += 1
+        most = max(most, used)
+    return most
 
 
 @kernel

@@ -13,8 +13,8 @@ from .diagonal import diagonal_update
 from .model import Model, fit, predict, predict_mean_std
 
 # A slot holds a tag, what rounds have added to the weight's precision and to precision·mean, and
-# when; or, for a value of the context, how often. In the table of turns: a tag, the arm's even
-# share of its rounds, and its plays.
+# when: the round for a weight that fades, how often for a value of the context, and else minus the
+# changes until then. In the table of turns: a tag, the arm's even share of rounds, and its plays.
 _TAG, _GAINED, _SHIFT, _WHEN = range(4)
 _SHARE, _PLAYS, _VISITS = _GAINED, _SHIFT, _WHEN
 _WAYS = 4  # A key may take any slot of one cache line.
@@ -24,6 +24,7 @@ _TURN_SLOTS = 2**16
 _CONSTANT, _LATELY, _ID = range(3)
 _CATEGORY, _NUMBER, _WEIGHTED = range(3)
 _MEMORY = 20_000.0  # In rounds: of the intercept, and of the effect that an id has had lately.
+_KEPT_BY_A_CHANGE = 0.02
 _AGE_KEY, _AGE_SIZE = 3, 0.6  # It has the intercept's prior, so its size says how much it may do.
 _OFFSET_ROUNDS = 1024
 _DOUBT_OF_PRIORS = 0.5  # The standard deviation of their logs.
@@ -61,10 +62,13 @@ class CrossedState(NamedTuple):
     slopes: np.ndarray  # Scratch, as is the next: of a score, in the log of each prior.
     stds: np.ndarray
     # A std includes half of the doubt about an id beside a value that has had so many rounds.
-    familiarity: float
+    half_doubt_after: float
     recalls: bool  # Whether a candidate with no id is known again by its features.
+    changes: np.ndarray  # How often the problem was found to have changed.
 
     def keep(self, keeper: Keeper) -> None:
+        keeper.migrate(lambda values: values.update(changes=np.zeros(1)))
+        keeper.array("changes", self.changes)
         keeper.fields(self, "precisions", "evidence", "moments", "running")
         for name, table in (("weights", self.weights), ("turns", self.turns)):
             used = keeper.rows(f"{name}_slots", np.flatnonzero(table[:, _TAG]), below=len(table))
@@ -119,14 +123,15 @@ class Crossed(Model):
             eager=bool(self.eager),
             slopes=np.zeros(priors.shape),
             stds=np.zeros(spec.n_arms),
-            familiarity=0.0,
+            half_doubt_after=0.0,
             recalls=False,
+            changes=np.zeros(1),
         )
 
     @staticmethod
     def without_forced_exploration(state: CrossedState) -> CrossedState:
         """The same beliefs, with no favour to arms that are owed plays."""
-        return state._replace(eager=False, familiarity=0.0)
+        return state._replace(eager=False, half_doubt_after=0.0)
 
 
 def _start_side(features: Any, of_arm: bool) -> Side:
@@ -158,11 +163,6 @@ def _predict_mean_std(
 def _fit(model: CrossedState, x: np.ndarray, action: int, loss: float, weight: float) -> None:
     if weight > 0:
         teach_crossed(model, x, action, loss, weight)
-
-
-@kernel(inline=True)
-def rounds_learned(model: CrossedState) -> float:
-    return model.running[_ROUNDS]
 
 
 @kernel
@@ -240,7 +240,7 @@ def _pass(
     is still unknown.
     """
     context, arm, table, now = model.context, model.arm, model.weights, model.running[_ROUNDS]
-    first = 0
+    first, changes = 0, model.changes[0]
     for part in range(_ID + 1 if _id_of(row) else 1):
         arm.keys[first], arm.values[first] = part * _id_of(row) * 4 + part, 1.0
         arm.parts[first], first = part, first + 1
@@ -261,12 +261,14 @@ def _pass(
                 continue
             value, prior = context.values[i] * arm.values[j], model.precisions[part, other]
             slot = _find(table, subkey(context.keys[i], arm.keys[j]), learns)
-            gained = shift = 0.0
+            gained, shift, fades = 0.0, 0.0, i == 0 and (j == 0 or other == _LATELY)
             if slot >= 0:
-                gained, shift = table[slot, _GAINED], table[slot, _SHIFT]
-                if i == 0 and (j == 0 or other == _LATELY):
+                kept = 1.0
+                if fades:
                     kept = math.exp(min(table[slot, _WHEN] - now, 0.0) / _MEMORY)
-                    gained, shift = kept * gained, kept * shift
+                elif j and changes:
+                    kept = _KEPT_BY_A_CHANGE ** (changes + min(table[slot, _WHEN], 0.0))
+                gained, shift = kept * table[slot, _GAINED], kept * table[slot, _SHIFT]
             variance = 1 / (prior + gained)
             mean = shift * variance
             score += value * mean
@@ -276,14 +278,15 @@ def _pass(
             if i and j == 0:
                 visits += table[slot, _VISITS] if slot >= 0 else 0.0
             is_rare = other == _ID and (i > 0 or not _id_of(row))  # It may never come again.
-            worth = visits / (visits + model.familiarity) if is_rare else other != _CONSTANT
+            worth = visits / (visits + model.half_doubt_after) if is_rare else other != _CONSTANT
             doubt, own = doubt + term, own + term * worth
             if other == _ID:
                 unknown = max(prior * variance, _LEAST_UNKNOWN)
             if learns:
                 mean, kept = diagonal_update(mean, variance, value, step, damping * precision)
                 gained += value * value * damping * precision / max(kept, damping)
-                table[slot, _GAINED], table[slot, _WHEN] = gained, visits if i else now
+                table[slot, _GAINED] = gained
+                table[slot, _WHEN] = now if fades else -changes if j else visits
                 table[slot, _SHIFT] = mean * (prior + gained)
     return score, doubt, own
 

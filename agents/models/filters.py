@@ -87,25 +87,37 @@ def start_filters(owner: str, spec: Spec, features: int) -> Filters:
     loadings = np.cos(np.pi * np.outer((np.arange(n_arms) + 0.5) / n_arms, waves))
     heads = len(waves) + n_arms
     sloped = 1 if spec.has_arm_features else heads
-    size = 2 * _LANES * (heads + features * sloped)
-    check_memory(owner, 4 * size, spec)
+    check_memory(owner, 8 * _LANES * (heads + features * sloped), spec)
+    unsized = np.zeros(0)
     filters = Filters(
-        weights=aligned_zeros((size,), np.float32),  # So that a weight is one cache line.
+        weights=unsized,
         priors=_FIRST_PRIORS.astype(np.float32),
-        kinds=np.ones(features, np.uint8),
+        kinds=unsized,
         loadings=(loadings / np.maximum(waves, 1)).astype(np.float32),
         sloped=sloped,
         tallies=np.zeros((n_arms + 2, 3, 4)),
         numbers=np.zeros(4),
         lanes=np.zeros(3 * _LANES, np.float32),
-        places=np.zeros(features, np.uint64),
-        values=np.zeros(features, np.float32),
+        places=unsized,
+        values=unsized,
         terms=np.zeros(1, np.int64),
         scores=np.zeros(2 * _LANES * heads, np.float32),
         sums=np.zeros((2, len(_FIRST_PRIORS)), np.float32),
     )
+    filters = resized(filters, features)
     restart(filters, filters.kinds)
     return filters
+
+
+def resized(filters: Filters, features: int) -> Filters:
+    """With room for so many features. It needs a `restart`."""
+    size = len(filters.scores) + 2 * _LANES * features * filters.sloped
+    return filters._replace(
+        weights=aligned_zeros((size,), np.float32),  # So that a weight is one cache line.
+        kinds=np.ones(features, np.uint8),
+        places=np.zeros(features, np.uint64),
+        values=np.zeros(features, np.float32),
+    )
 
 
 def restart(filters: Filters, kinds: np.ndarray) -> None:

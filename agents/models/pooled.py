@@ -10,7 +10,7 @@ from cb_gym import Spec
 from cb_gym.compiled import Keeper, by_reference, generic, implements, keeps, kernel, simd
 
 from .bases import Basis, count_features, describe, fit_basis, start_basis, turn
-from .filters import Filters, forecast, plays, restart, start_filters, teach, unit_of
+from .filters import Filters, forecast, plays, resized, restart, start_filters, teach, unit_of
 from .history import filled
 from .memory import (
     MOST_ROWS,
@@ -31,6 +31,8 @@ _FIRST_CURVES, _LONGEST_EPOCH = 16, 16384
 _LEAST_WEIGHT, _FIRST_SLEEP = 0.05, 256
 _TREES, _TREE_AXES, _MOST_NODES, _NODES_OF_ALL_ARMS = 16, 16, 255, 2**13
 _LANDMARKS, _KERNEL_AXES = 64, 48
+# With many rounds, a kernel that does most of the predicting gets this many times as many of both.
+_KERNEL_GROWTH, _ROUNDS_TO_GROW, _WEIGHT_TO_GROW = 4, 16384, 0.6
 _EXACT_AXES, _RIDGE = 32, 0.5
 _RECENCY = 2  # Members differ by far less than the noise, so half of all their errors count.
 
@@ -40,9 +42,16 @@ class Filtered(NamedTuple):
     basis: Basis
     filters: Filters
 
-    def keep(self, keeper: Keeper) -> None:
+    def keep(self, keeper: Keeper) -> "Filtered":
         keeper.migrate(self._double_the_trees)
-        keeper.fields(self, "basis", "filters")
+        has_grown = keeper.loading and len(keeper.values["basis"]["axes"]) > _KERNEL_AXES
+        return keeper.fields(self.grown() if has_grown else self, "basis", "filters")
+
+    def grown(self) -> "Filtered":
+        """A kernel with more landmarks, which has yet to be fitted."""
+        axes, landmarks = _KERNEL_GROWTH * _KERNEL_AXES, _KERNEL_GROWTH * _LANDMARKS
+        basis = start_basis(len(self.basis.landmarks), axes, landmarks)
+        return Filtered(basis, resized(self.filters, axes))
 
     def _double_the_trees(self, values: dict[str, Any]) -> None:
         """Version 1 had half as many. Two copies of each, with 1/√2 of its weights, act alike."""
@@ -150,8 +159,17 @@ class Blend(Pooled):
 
     Twice each time the rounds double, all but the first are fitted anew to the latest 30,000
     rounds. They are weighted as in `Stack`, over a longer past. A member that has next to no weight
-    sleeps, at no cost, until the rounds have doubled.
+    sleeps, at no cost, until the rounds have doubled. From 16,384 rounds on, a kernel that has most
+    of the weight goes from 64 landmarks to 256.
     """
+
+    def refit(self, state: PooledState, updates: int) -> PooledState:
+        is_due = updates >= _ROUNDS_TO_GROW and updates.bit_count() == 1
+        *others, smooth = state.members
+        is_small = len(smooth.basis.axes) == _KERNEL_AXES
+        if is_due and is_small and state.weights[len(others)] > _WEIGHT_TO_GROW:
+            state = state._replace(members=(*others, smooth.grown()))
+        return super().refit(state, updates)
 
     def _bases(self, spec: Spec) -> list[Basis]:
         width = spec.context_shape[-1]

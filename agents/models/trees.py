@@ -44,7 +44,6 @@ THRESHOLD, WEIGHT, MEAN = 3, 4, 5
 NONE = -1
 # A tree is regrown each time the memory doubles, and twice as often while that is cheap.
 _CHEAP_ROWS = 2048
-# A split is chosen on a run of at most this many of its node's rows.
 _SAMPLE = 128
 _TRIES_A_CANDIDATE, _DRAWS_OF_A_FEATURE = 8, 12
 _LANES, _BITS = simd.WIDTH, 2**21 - 1
@@ -77,10 +76,18 @@ class ExtraTrees(NamedTuple):
 
 
 def start_extra_trees(
-    memory: Memory, trees: int, roots: int, labels: int, leaf_sizes: tuple[int, int], key: int
+    memory: Memory,
+    trees: int,
+    roots: int,
+    labels: int,
+    leaf_sizes: tuple[int, int],
+    key: int,
+    sample: int = _SAMPLE,
+    tries: int = 0,
 ) -> ExtraTrees:
+    """A split is the best of so many `tries`, on a run of at most `sample` of its node's rows."""
     capacity, width = memory.rows.shape
-    tries = min(width, max(2, round(1.2 * math.sqrt(width))))
+    tries = tries or min(width, max(2, round(1.2 * math.sqrt(width))))
     links = np.zeros((trees, roots + capacity, 6), np.int32)
     links[:, :roots, :THRESHOLD] = NONE
     return ExtraTrees(
@@ -102,8 +109,8 @@ def start_extra_trees(
         lefts=np.zeros(labels * _LANES, np.float32),
         features=np.zeros(_LANES, np.uint32),
         thresholds=np.zeros(_LANES, np.float32),
-        cells=np.zeros(_SAMPLE * _LANES, np.float32),
-        sides=np.zeros(_SAMPLE, np.uint32),
+        cells=np.zeros(sample * _LANES, np.float32),
+        sides=np.zeros(sample, np.uint32),
     )
 
 
@@ -137,11 +144,11 @@ def regrow(
     size, trees = memory.history.seen[0], np.arange(len(forest.used))
     turns = EVICTIONS_A_DOUBLING if size > _CHEAP_ROWS else EVICTIONS_A_DOUBLING // 2
     turn = updates // (next_eviction(memory, updates) - updates)
-    _regrow(forest, memory, trees[every_tree | ((turn - trees) % turns < tidies)])
+    grow_anew(forest, memory, trees[every_tree | ((turn - trees) % turns < tidies)])
 
 
 @kernel
-def _regrow(forest: ExtraTrees, memory: Memory, trees: np.ndarray) -> None:
+def grow_anew(forest: ExtraTrees, memory: Memory, trees: np.ndarray) -> None:
     for index in range(len(trees)):
         tree = trees[index]
         forest.used[tree] = forest.roots
@@ -315,8 +322,8 @@ def _best_split(
     forest: ExtraTrees, memory: Memory, tree: int, every_row: np.ndarray, mixed: bool
 ) -> tuple[int, np.float32]:
     """The best of a few random cuts, each between two rows with different outcomes, if any are."""
-    first = int(uniform(forest.key[0], 5) * max(0, len(every_row) - _SAMPLE))
-    rows = every_row[first : first + _SAMPLE]
+    first = int(uniform(forest.key[0], 5) * max(0, len(every_row) - len(forest.sides)))
+    rows = every_row[first : first + len(forest.sides)]
     highs = _take_sides(forest, rows)
     searching = mixed and len(rows) > 2
     best, best_feature, best_threshold = -1.0, NONE, np.float32(0)

@@ -2,11 +2,9 @@
 
 import io
 import pickle
-import sys
 from dataclasses import fields, is_dataclass, replace
 from typing import IO, Any, ClassVar
 
-import numpy as np
 from joblib.numpy_pickle import NumpyUnpickler
 from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
 
@@ -88,11 +86,12 @@ def _build_agent(agent: Any, attributes: dict[str, Any]) -> None:
     elif "kernel_state" in attributes:
         vars(agent).update(attributes)
         agent.reset(agent.spec, agent.horizon, agent.run_seed)
-        state = _completed(attributes["kernel_state"], fresh := agent.kernel_state)
-        if type(state) is type(fresh):  # A state also holds settings, whose meaning may be another.
-            (keeper := Keeper()).part("state", state)
-            state = Keeper(keeper.values).part("state", fresh)
-        attributes["kernel_state"] = state
+        old, fresh = attributes["kernel_state"], agent.kernel_state
+        if hasattr(agent, "_fresh"):  # `auto` may be in a later stage than it starts in.
+            fresh = agent._fresh(type(old), getattr(old, "start", attributes["rounds_learned"]))
+        # A state also holds settings, whose meaning may be another by now.
+        (keeper := Keeper()).part("state", _completed(old, getattr(fresh, "base", fresh)))
+        attributes["kernel_state"] = Keeper(keeper.values).part("state", fresh)
         attributes = {name: value for name, value in attributes.items() if name != "_shortcut"}
     if hasattr(agent, "__setstate__"):
         agent.__setstate__(attributes)
@@ -106,17 +105,7 @@ def _completed(old: Any, fresh: Any) -> Any:
         return old
     known = fresh if type(fresh) is type(old) else [None] * len(old)
     values = [*map(_completed, old, known), *known[len(old) :]]
-    for name in getattr(old, "_fields", ())[len(values) :]:  # A later stage of `auto` than `fresh`.
-        values.append(_added(old, name))
     return type(old)(*values) if hasattr(old, "_fields") else tuple(values)
-
-
-def _added(stage: Any, name: str) -> Any:
-    count = len(getattr(stage, "committee", stage).plays)
-    if name == "advice":
-        return np.zeros((2, count) if hasattr(stage, "bonuses") else count)
-    start = "start_autoregression" if name == "recent" else "start_extrapolation"
-    return getattr(sys.modules[type(stage).__module__], start)(count)
 
 
 def _let_it_scale(agent: Any) -> None:

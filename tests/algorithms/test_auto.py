@@ -55,8 +55,8 @@ def test_with_one_right_arm_it_keeps_classifying_and_beats_the_regressions():
     contexts = rng.normal(size=(12, 10))[classes] + 0.6 * rng.normal(size=(1_500, 10))
     losses = 1 - np.eye(12)[classes]
     agent, arms = played("auto", contexts, losses)
-    told_of_masks, regressed = played("auto", contexts, losses, np.ones(losses.shape, bool))
-    assert (classified(agent), classified(told_of_masks)) == (1_500, 0)
+    regressed = played("ucb(model='blend')", contexts, losses)[1]
+    assert classified(agent) == 1_500
     assert suffered(losses, arms).sum() < 0.9 * suffered(losses, regressed).sum()
     assert suffered(losses, arms)[-500:].mean() < 0.15
 
@@ -218,3 +218,59 @@ def test_a_safe_arm_does_not_pass_for_the_right_one():
     results = cb_gym.run(env, ["auto", "uniform"], rounds=2000, seeds=1, progress=False)
     auto, uniform = results.summary().regret
     assert auto < uniform / 2
+
+
+def test_under_masks_it_classifies_where_one_arm_is_right_and_not_where_several_are():
+    contexts, losses = sectors(3000, 6)
+    rng = np.random.default_rng(1)
+    masks = rng.random(losses.shape) < 0.7
+    masks[np.arange(3000), rng.integers(6, size=3000)] = True
+    agent, arms = played("auto", contexts, losses, masks)
+    assert classified(agent) == 3000
+    possible = np.where(masks, losses, 1).min(axis=1)
+    assert (suffered(losses, arms) - possible)[-1000:].mean() < 0.06
+    several = 1.0 * (rng.random(losses.shape) < np.linspace(0.2, 0.5, 6))
+    assert classified(played("auto", contexts, several, masks)[0]) < 1000
+
+
+def test_its_kernel_grows_so_that_regret_goes_on_falling_and_is_saved_whole(tmp_path):
+    results = cb_gym.run("cb_gym/NonLinear-v0", "auto", 40_000, 1, progress=False, keep_agents=True)
+    curve, agent = results.runs[0].curve, results.agent()
+    early, late = np.diff(np.interp([6e3, 16e3, 3e4, 4e4], curve.rounds, curve.regret))[::2]
+    assert late < 0.65 * early
+    agent.save(tmp_path / "auto.npz")
+    contexts = np.random.default_rng(0).uniform(-1, 1, (20, 8))
+    loaded = cb_agents.load(tmp_path / "auto.npz").expected_losses_many(contexts)
+    np.testing.assert_array_equal(loaded, agent.expected_losses_many(contexts))
+
+
+class ChangingTastes(cb_gym.RandomProblem):
+    """Each kind of user likes one kind of item, and from round 4,000 on likes another."""
+
+    spec = cb_gym.Spec.offering(6, {"user": "category"}, {"kind": "category"})
+
+    def draw(self, rng, rounds):
+        users, kinds = rng.integers(6, size=len(rounds)), np.tile(np.arange(6), (len(rounds), 1))
+        means = np.where(kinds == ((users + (np.array(rounds) >= 4000)) % 6)[:, None], 0.1, 0.8)
+        offered = np.ones(kinds.shape, bool)
+        contexts = self.spec.candidates.contexts(offered, None, {"user": users}, {"kind": kinds})
+        return cb_gym.Block(contexts, rng.random(means.shape) < means, means, offered)
+
+
+def test_among_candidates_pairs_follow_a_change():
+    curve = cb_gym.run(ChangingTastes(), "auto", 6000, 1, progress=False).runs[0].curve
+    uniform = 1000 * 0.7 * 5 / 6
+    assert np.diff(np.interp([5000, 6000], curve.rounds, curve.regret)) < 0.1 * uniform
+
+
+def test_among_candidates_no_loss_is_outstanding_after_it_starts_again():
+    agent = cb_agents.Auto()
+    agent.reset(cb_gym.Spec.offering(3), seed=0)
+    for _ in range(1000):
+        agent.update(agent.act(None, arms=["a", "b"]), 0.5)
+    agent.forget()
+    for _ in range(300):
+        agent.update(agent.act(None, arms=["a", "b"]), 0.9)
+    for _ in range(20):
+        agent.update(agent.act(None, arms=["new"]), 0.0)
+    assert agent.probabilities(None, arms=["a", "b", "new"])[2] == 1

@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import FIXTURES, PUBLIC_DATA, needs_public_data
 
+import cb_gym
 from cb_gym import CBGymWarning, InputError, Log, Spec, evaluate, read_log
 from cb_gym.data.logs.writing import LogWriter
 
@@ -229,3 +230,13 @@ def test_actions_that_differ_only_in_case_are_not_merged_in_silence(saved):
     with pytest.warns(CBGymWarning, match="action column.* 'Ab' as 'aB'.*--keep-case"):
         assert read_log(path).arm_names == ("aB", "c")
     assert read_log(path, keep_case=True).arm_names == ("Ab", "aB", "c")
+
+
+def test_spend_times_and_units_follow_their_rows_into_a_file(tmp_path):
+    extras = {"spend": [0, 0.5, 2], "times": [10, 20, 30], "units": ["ann", None, 7]}
+    log = cb_gym.Log(None, [0, 1, 1], [0.5] * 3, rewards=[1, 0, 1], **extras)
+    log[1:].write(tmp_path / "log.parquet")
+    read = cb_gym.read_log(tmp_path / "log.parquet")
+    assert [getattr(read, name).tolist() for name in extras] == [[0.5, 2], [20, 30], [None, "7"]]
+    with pytest.raises(cb_gym.InputError, match=r"row 2 .* the spend is -1"):
+        cb_gym.Log(None, [0, 1], [0.5] * 2, rewards=[1, 0], spend=[0, -1])

@@ -9,6 +9,7 @@ import numpy as np
 from ...core.actions.continuous import ContinuousSpace
 from ...core.errors import InputError
 from ...core.wording import counted
+from ..columns.cells import as_text, is_gap
 from .features import Rows
 
 
@@ -119,6 +120,22 @@ def check_outcomes(values: np.ndarray, unit: str, origin: Origin) -> None:
         origin,
         lambda row: f"the {unit} is {shown(values[row])}. Fill it in with a finite number.",
     )
+
+
+def checked_spend(values: np.ndarray, origin: Origin) -> np.ndarray:
+    refuse_rows(
+        ~((values >= 0) & (values < np.inf)),
+        origin,
+        lambda row: f"the spend is {shown(values[row])}. It must be a finite number, 0 or more.",
+    )
+    return values.copy()
+
+
+def checked_units(units: Any, rows: int) -> np.ndarray:
+    """As text, with None for a row that has none."""
+    if np.shape(units) != (rows,):
+        raise InputError(f"units must name the unit of each of {rows:,} rows.")
+    return np.array([None if is_gap(each) else as_text(each) for each in units], object)
 
 
 def checked_actions(values: np.ndarray, n_arms: int, origin: Origin) -> np.ndarray:

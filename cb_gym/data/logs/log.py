@@ -30,7 +30,7 @@ from .checks import Origin
 from .features import Features, Rows, as_features
 from .offers import Offers
 from .slots import Slots, checked_slots
-from .writing import LogWriter
+from .writing import EXTRAS, LogWriter
 
 
 class Log:
@@ -56,6 +56,9 @@ class Log:
         action_range: where actions are numbers, their least and greatest. The propensities are
             then densities, and `n_arms` counts the bins of a model of the outcome.
         action_space: where actions are those of a `ContinuousSpace` of your own, that space.
+        spend: what each row's action used up, where arms have a budget to keep.
+        times: when each row was decided, in seconds since 1970.
+        units: who each row was for, as text. Rows of one unit are not independent.
         origin: where it came from, for messages; `read_log` gives it.
 
     >>> log = Log(None, actions=[0, 1, 1], propensities=[0.2, 0.8, 0.8], rewards=[1, 0, 1])
@@ -64,6 +67,9 @@ class Log:
     """
 
     slots: Slots | None = None
+    spend: np.ndarray | None = None
+    times: np.ndarray | None = None
+    units: np.ndarray | None = None
     _continuous: Any = None
     loss_bounds: tuple[float, float] = (-np.inf, np.inf)
     """What was declared of the losses. In `loss_range`, the outcomes stand in for the rest."""
@@ -86,6 +92,9 @@ class Log:
         slate: Slate | None = None,
         action_range: tuple[float, float] | None = None,
         action_space: ContinuousSpace | None = None,
+        spend: Any = None,
+        times: Any = None,
+        units: Any = None,
         origin: Origin | None = None,
     ) -> None:
         self.origin = origin = origin or Origin()
@@ -122,6 +131,15 @@ class Log:
             self.propensities = checks.checked_densities(chances, origin)
             self.actions = checks.checked_points(played, action_space, origin)
         self.loss_range = self._checked_range(loss_range)
+        if spend is not None:
+            self.spend = checks.checked_spend(checks.numbers(spend, "spend", rows), origin)
+        if times is not None:
+            self.times = checks.numbers(times, "times", rows).copy()
+        if units is not None:
+            self.units = checks.checked_units(units, rows)
+
+    def _extras(self, rows: Rows) -> dict[str, np.ndarray]:
+        return {name: x[rows] for name in EXTRAS if (x := getattr(self, name)) is not None}
 
     def _set_arms(self, played: np.ndarray, n_arms: int | None, masks: Any) -> None:
         self.n_arms = _count_arms(n_arms, self.features, masks, played, self.origin)
@@ -212,7 +230,7 @@ class Log:
                 masks = None if self.masks is None else self.masks[rows]
                 played = (self.actions[rows], self.propensities[rows], losses[rows])
                 slots = self.slots and self.slots.subset(rows).columns()
-                writer.add(features.take(rows), masks, *played, slots)
+                writer.add(features.take(rows), masks, *played, slots, **self._extras(rows))
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -227,6 +245,7 @@ class Log:
         part.masks = None if self.masks is None else self.masks[rows]
         part.features, part.origin = self.features.subset(rows), self.origin.subset(rows)
         part.slots = self.slots and self.slots.subset(rows)
+        vars(part).update(self._extras(rows))
         return part
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

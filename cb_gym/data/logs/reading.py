@@ -35,7 +35,7 @@ from .offers import Offers
 from .slots import stored_slots
 from .tabular import Columns, table_log
 from .vowpal_wabbit import read_dsjson, read_vw
-from .writing import KEY, VERSION
+from .writing import EXTRAS, KEY, VERSION
 
 _STORED_COLUMNS = {
     "action": "action", "propensity": "probability", "loss": "loss", "reward": "reward",
@@ -248,4 +248,5 @@ def _as_log(table: Any, about: dict[str, Any], source: str, loss_range: Any) -> 
         action_space=space,
         origin=origin,
         **(stored_slots(table, slots) if slots else {}),
+        **{name: table[x].to_numpy() for name, (x, _) in EXTRAS.items() if x in table.column_names},
     )

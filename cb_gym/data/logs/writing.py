@@ -19,9 +19,15 @@ from ..encoder import Encoder
 
 # Of the description. Its "encoder" has a version of its own, and may be absent. Version 2 has
 # sparse contexts, 3 candidates, 4 positions, 5 densities and 6 the encoders of candidates or a
-# user's own action space. A log with none is still of version 1.
-VERSION = 6
+# user's own action space, and 7 `EXTRAS`. A log with none is still of version 1.
+VERSION = 7
 KEY = b"cb-gym log"
+# What else a row may carry, by its name in a `Log`: its column, and that column's type.
+EXTRAS = {
+    "spend": ("spend", pa.float64()),
+    "times": ("time", pa.float64()),
+    "units": ("unit", pa.string()),
+}
 
 
 class Played(NamedTuple):
@@ -59,9 +65,9 @@ class ParquetSink:
             "encoder": spec.encoder.to_dict() if isinstance(spec.encoder, Encoder) else None,
             **marks,
         }
-        self._metadata = {KEY: json.dumps(description, default=int)}
+        self._description = description
 
-    def write(self, rows: Played) -> None:
+    def write(self, rows: Played, extras: dict[str, np.ndarray]) -> None:
         spec, actions = self._spec, rows.actions
         columns = {
             "action": _lists(actions) if actions.ndim > 1 else actions,
@@ -75,7 +81,9 @@ class ParquetSink:
         if rows.slots.size:
             columns["position"] = rows.slots[:, 0].astype(np.int16)
             columns |= {"slate": rows.slots[:, 1].astype(np.int64), "conditional": rows.slots[:, 2]}
-        table = pa.table(columns, metadata=self._metadata)
+        columns |= {EXTRAS[name][0]: pa.array(x, EXTRAS[name][1]) for name, x in extras.items()}
+        description = self._description | ({"version": 7} if extras else {})
+        table = pa.table(columns, metadata={KEY: json.dumps(description, default=int)})
         self._writer = self._writer or pq.ParquetWriter(self._path, table.schema)
         self._writer.write_table(table)
 
@@ -100,7 +108,9 @@ class VWSink:
         self._features = " ".join(f"f{index}:%.9g" for index in range(width))
         self._first = True
 
-    def write(self, rows: Played) -> None:
+    def write(self, rows: Played, extras: dict[str, np.ndarray]) -> None:
+        if "spend" in extras:
+            raise InputError("Vowpal Wabbit's text has no place for spend. Keep it as .parquet.")
         lines = self._several_lines if self._spec.has_arm_features else self._one_line
         for context, mask, action, probability, loss, _ in zip(*rows, strict=True):
             outcome = f"{float(loss)!r}:{float(probability)!r}"
@@ -154,6 +164,7 @@ class LogWriter:
             raise InputError(f"A log of continuous actions is kept as .parquet, unlike {path}.")
         self._contexts, self._actions = spec.contexts, spec.actions
         self._waiting: list[Played] = []
+        self._extras: dict[str, list[np.ndarray]] = {}
         self._room = _VALUES_AT_ONCE
 
     def __enter__(self) -> Self:
@@ -176,8 +187,12 @@ class LogWriter:
         probabilities: Any,
         losses: Any,
         slots: Any = None,
+        **extras: Any,
     ) -> None:
-        """Add rows. `masks` is None where all arms are allowed; `losses` are the played arms'."""
+        """Add rows. `masks` is None where all arms are allowed; `losses` are the played arms'.
+
+        Each call gives the same ones of `EXTRAS`.
+        """
         spec, count = self._spec, len(actions)
         if count == 0:
             return
@@ -190,6 +205,8 @@ class LogWriter:
             np.empty((count, 0)) if slots is None else slots,
         )
         self._waiting.append(rows)
+        for name, values in extras.items():
+            self._extras.setdefault(name, []).append(np.array(values))
         self._room -= rows.contexts.size + rows.masks.size
         if self._room <= 0:
             with self._naming_the_file():
@@ -210,5 +227,6 @@ class LogWriter:
 
     def _flush(self) -> None:
         if self._waiting:
-            self._sink.write(Played(*map(np.concatenate, zip(*self._waiting, strict=True))))
-        self._waiting, self._room = [], _VALUES_AT_ONCE
+            rows = Played(*map(np.concatenate, zip(*self._waiting, strict=True)))
+            self._sink.write(rows, {name: np.concatenate(x) for name, x in self._extras.items()})
+        self._waiting, self._extras, self._room = [], {}, _VALUES_AT_ONCE

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.contexts.plain_numbers import PlainNumbers
 from ..core.errors import InputError
 from ..core.files import check_version
 from ..core.wording import counted, first_few
@@ -19,7 +20,7 @@ from .columns.column import Column, listed_rows, placed
 from .columns.embedding import Embedded
 from .columns.hashing import csr
 from .columns.numeric import Date, Flag, Number, Vector, standard_scale
-from .columns.plain_dicts import RowWriter, fill_listed
+from .columns.plain_dicts import RowWriter, fill_listed, is_plain_number, terms_of
 from .columns.text import Text
 from .columns.vocabularies import Category, Sparse, Tags
 
@@ -162,6 +163,16 @@ class Encoder:
             for at, value in self._read(column, cell, "the record"):
                 numbers[at] = value
         return values
+
+    @cached_property
+    def plain_numbers(self) -> PlainNumbers:
+        """Reads the columns of numbers that have no marks of gaps, for several records at once."""
+        columns: list[Any] = [each for each in self.columns if is_plain_number(each)]
+        return PlainNumbers([each.name for each in columns], [*map(terms_of, columns)])
+
+    @cached_property
+    def without_plain_numbers(self) -> Self:
+        return replace(self, columns=tuple(x for x in self.columns if not is_plain_number(x)))
 
     def unseen(self, record: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
         """The fields of a record that have no features, and the values that have none."""

@@ -243,3 +243,14 @@ def test_a_box_with_a_row_for_each_action_must_say_what_it_holds():
     assert Spec.of(env).context_shape == (15,)
     env.arm_features = True
     assert Spec.of(env).has_arm_features
+
+
+def test_numbers_that_are_read_together_are_those_read_one_by_one():
+    from cb_gym.data.records import fit_candidates
+
+    rng = np.random.default_rng(0)
+    arms = [{"id": at, "a": rng.normal(), "b": at % 3, "c": "xy"[at % 2]} for at in range(40)]
+    layout = fit_candidates([{}], arms)
+    offered = [*arms[:3], {"id": 9, "a": 1e9, "b": 2, "c": "x"}]
+    spelled = [each | {"a": repr(each["a"])} for each in offered]  # Text needs the closer look.
+    np.testing.assert_array_equal(layout.read(None, offered, 5), layout.read(None, spelled, 5))

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError, unknown
 from ..settings import one_of, whole_number
+from .plain_numbers import PlainNumbers
 from .words import distinct_words
 
 CODES = 2**24  # Whole numbers below this are exact in float32.
@@ -129,25 +130,52 @@ class Candidates:
                 "observation of the env holds its candidates already."
             )
         rows = np.zeros((most, self.width), np.float32)
-        self._fill(rows[: len(arms)], {} if context is None else dict(context), of_arm=False)
-        for row, arm in zip(rows, arms, strict=False):
-            record = dict(arm) if hasattr(arm, "keys") else {"id": arm}
-            if "id" not in record and self.id_column in record:
-                raise InputError(f"Give each arm's {self.id_column!r} under the name 'id'.")
-            if self.encoders and record.get("id") is not None:  # As in a log, 7 and "7" are one.
-                record["id"] = str(record["id"])
-            row[_OFFERED] = 1
-            row[_HIGH], row[_LOW] = divmod(_code("id", record.pop("id", None), CODES**2), CODES)
-            self._fill(row, record, of_arm=True)
+        records = [dict(arm) if hasattr(arm, "keys") else {"id": arm} for arm in arms]
+        if self.id_column and any("id" not in x and self.id_column in x for x in records):
+            raise InputError(f"Give each arm's {self.id_column!r} under the name 'id'.")
+        ids = [each.pop("id", None) for each in records]
+        if self.encoders:  # As in a log, 7 and "7" are one.
+            ids = [None if each is None else str(each) for each in ids]
+        offered, codes = rows[: len(arms)], np.array([_code("id", x, CODES**2) for x in ids], int)
+        offered[:, _OFFERED] = 1
+        offered[:, _HIGH], offered[:, _LOW] = np.divmod(codes, CODES)
+        self._fill_side(offered[None], [{} if context is None else dict(context)], of_arm=False)
+        self._fill_side(offered[:, None], records, of_arm=True)
         return rows
 
-    def _fill(self, rows: np.ndarray, record: dict[str, Any], of_arm: bool) -> None:
+    def _fill_side(self, rows: np.ndarray, records: list[dict[str, Any]], of_arm: bool) -> None:
+        """Each record fills its own group of rows. Plain numbers are read for all at once."""
+        features, encoder = self._sides[of_arm], self.encoders and self.encoders[of_arm]
+        plain, columns, others = self._plain_numbers[of_arm]
+        if (numbers := plain.read(records)) is not None:
+            rows[..., columns], features = numbers[:, None], others
+            encoder = encoder and encoder.without_plain_numbers
         known = self.arms if of_arm else self.context
-        if self.encoders:
-            record = self.encoders[of_arm].by_column(record)
-        for name in record.keys() - known.keys():
-            raise unknown("feature of an arm" if of_arm else "feature of the context", name, known)
-        for each in (each for each in self.features if each.of_arm == of_arm):
+        for own, record in zip(rows, records, strict=True):
+            if not (encoder or record.keys() <= known.keys()):
+                name = next(each for each in record if each not in known)
+                raise unknown(f"feature of {'an arm' if of_arm else 'the context'}", name, known)
+            if features:
+                self._fill(own, encoder.by_column(record) if encoder else record, features)
+
+    @cached_property
+    def _sides(self) -> list[list[Feature]]:
+        return [[each for each in self.features if each.of_arm == of_arm] for of_arm in (0, 1)]
+
+    @cached_property
+    def _plain_numbers(self) -> list[tuple[PlainNumbers, np.ndarray, list[Feature]]]:
+        """For each side: their reader, their columns, and the other features."""
+        found = []
+        for features, encoder in zip(self._sides, self.encoders or (None, None), strict=True):
+            starts = {x.name: x.start for x in features if x.is_number}
+            single = [x.name for x in features if x.is_number and x.stop == x.start + 1]
+            plain = encoder.plain_numbers if encoder else PlainNumbers(single)
+            others = [x for x in features if not (x.is_number and x.name in plain.names)]
+            found.append((plain, np.array([starts[name] for name in plain.names], int), others))
+        return found
+
+    def _fill(self, rows: np.ndarray, record: dict[str, Any], features: list[Feature]) -> None:
+        for each in features:
             read = _numbers if each.is_number else _categories
             given: Any = record.get(each.name)
             size = each.stop - each.start
@@ -227,7 +255,7 @@ class Candidates:
         cells = row.tolist()
         spaces = [f"|z {cells[_LOW]:.0f}_{cells[_HIGH]:.0f}"] * of_arm
         letters = string.ascii_lowercase if of_arm else string.ascii_uppercase
-        for at, each in enumerate(each for each in self.features if each.of_arm == of_arm):
+        for at, each in enumerate(self._sides[of_arm]):
             values = cells[each.start : each.stop]
             if each.is_number:
                 words = [f"f{place}:{value:.9g}" for place, value in enumerate(values) if value]
@@ -270,9 +298,8 @@ def names_of(arms: Any) -> list[Any]:
     if not len(arms):
         raise InputError("arms holds no candidates; a round needs at least one.")
     names = [arm.get("id") if hasattr(arm, "keys") else arm for arm in arms]
-    for name, count in Counter(str(each) for each in names if each is not None).items():
-        if count > 1:
-            raise InputError(f"arms offers the id {name} twice.")
+    if len(set(texts := [str(each) for each in names if each is not None])) < len(texts):
+        raise InputError(f"arms offers the id {Counter(texts).most_common(1)[0][0]} twice.")
     return names
 
 

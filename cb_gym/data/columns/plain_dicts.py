@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Mapping, Sequence
 from itertools import count
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from .numeric import FLAGS, Flag, Number
 from .vocabularies import Category, Sparse
 
 _NUMBERS = frozenset({float, int, bool})
+
+
+def is_plain_number(column: Column) -> TypeGuard[Number]:
+    return type(column) is Number and column.missing is None
+
+
+def terms_of(column: Number) -> tuple[Any, ...]:
+    limits = column.limits or (-LARGEST, LARGEST)
+    return column.rounded, column.centre, column.span, column.deviation, *limits
 
 
 class RowWriter:
@@ -26,10 +35,8 @@ class RowWriter:
         self._others: list[tuple[Column, int]] = []
         for column, span in placed:
             own = column, span.start
-            if type(column) is Number and column.missing is None:
-                terms: Any = column.rounded, column.centre, column.span, column.deviation
-                terms += column.limits or (-LARGEST, LARGEST)
-                self._numbers.append((column.name, span.start, *terms, own))
+            if is_plain_number(column):
+                self._numbers.append((column.name, span.start, *terms_of(column), own))
             elif isinstance(column, Category | Flag):
                 self._words.append((column.name, _known_cells(column, span.start), own))
             else:
@@ -73,7 +80,7 @@ def fill_listed(column: Column, records: Sequence[dict[Any, Any]], out: np.ndarr
     """As `column.fill`, from dicts that all spell its name. It needs no pandas."""
     cells = records if isinstance(column, Sparse) else [*map(itemgetter(column.name), records)]
     kinds = set(map(type, cells))
-    if type(column) is Number and column.missing is None and kinds <= _NUMBERS:
+    if is_plain_number(column) and kinds <= _NUMBERS:
         column.write(np.fromiter(cells, float, len(cells)), out)
     elif isinstance(column, Category) and kinds == {str}:
         codes = dict(zip(set(cells), count(), strict=False))

@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint check-wheel check-versions docs install
 
-demo: install
+demo: .venv/installed-for-demo
 	$(BIN)/cb-gym run --jobs 2 --out results
 
 # A file to a worker, so that two workers seldom compile the same agent.
@@ -24,13 +24,19 @@ check-wheel: install
 check-versions: install
 	bash .ci/versions
 
-# A broken link or anchor fails it. To read: .venv/bin/mkdocs serve
+# A broken link or anchor fails it. To read: python3 -m http.server --directory site
 docs: install
-	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	$(BIN)/python docs/site/build.py
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,dask,vw,text,dev,docs]"
+	touch $@
+
+# Only what the default comparison runs. Python compiles the few modules that it imports.
+.venv/installed-for-demo: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[rl]"
 	touch $@

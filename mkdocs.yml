@@ -1,18 +1,8 @@
 site_name: cb-gym
 site_description: Contextual bandits as Gymnasium environments, with compiled agents and a fair runner
-strict: true
-hooks: [docs/site/pages.py]
-exclude_docs: /site/*.py
 extra_css: [site/style.css]
-watch: [README.md, examples]
 
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
-
-# docs/site/pages.py writes index.md, examples/ and reference/.
+# docs/site/build.py adds index.md, changelog.md, examples/ and reference/, and runs Zensical on this.
 nav:
   - Home: index.md
   - concepts.md
@@ -41,9 +31,12 @@ nav:
   - extending.md
   - equivalents.md
   - architecture.md
+  - changelog.md
+  - Examples: examples/index.md
+  - Reference:
+      - reference.md
 
 theme:
-  name: material
   font: false # The site loads nothing from other hosts.
   features: [content.code.copy, navigation.indexes, navigation.sections, search.highlight]
   palette:
@@ -58,17 +51,18 @@ markdown_extensions:
       toc_depth: 3
 
 plugins:
-  - search:
-      separator: '[\s\-,:!=\[\]()"`/]+|\.(?!\d)'
+  - search
   - mkdocstrings:
       handlers:
         python:
+          paths: [sources]
           options:
-            extensions: [docs/site/docstrings.py]
+            extensions: [docstrings.py]
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             docstring_section_style: list
             filters: ["!^_"]
             line_length: 88
+            preload_modules: [cb_gym, cb_agents]
             members_order: source
             merge_init_into_class: true
             separate_signature: true

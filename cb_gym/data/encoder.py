@@ -118,6 +118,12 @@ class Encoder:
             raise InputError(f"One record is needed, not {count:,}.")
         return contexts if self.sparse else contexts[0]
 
+    def sparse_row(self, record: Any) -> Any:
+        """As `transform_one`, for an agent: a dict's sparse context never passes through SciPy."""
+        if not (self.sparse and type(record) is dict):
+            return self.transform_one(record)
+        return listed_rows([self._entries(record, "the record")], self.width)
+
     def transform(self, records: Any) -> Any:
         """The contexts `(n, d)` of a list of records, or of a pandas, polars or Arrow frame.
 
@@ -371,7 +377,7 @@ class Encoder:
     def _contexts(self, records: Sequence[tuple[Any, str]]) -> Any:
         """Each record comes with its place, for errors."""
         if self.sparse:
-            return listed_rows((self._entries(*each) for each in records), self.width)
+            return listed_rows((self._entries(*each) for each in records), self.width).tocsr()
         out = self._blank(len(records))
         for number, (record, place) in enumerate(records):
             if (row := self._quick_row(record)) is not None:

@@ -37,6 +37,8 @@ class RecordEncoder(Protocol):
 
     def transform_one(self, record: Any) -> np.ndarray: ...
 
+    def sparse_row(self, record: Any) -> Any: ...
+
 
 @dataclass(eq=False)
 class Reader:
@@ -317,7 +319,7 @@ class SparseReader(Reader):
 
     def array(self, context: Any) -> Any:
         if self._is_record(context) and not hasattr(context, "columns"):
-            context = self._encoder().transform_one(context)
+            context = self._encoder().sparse_row(context)
         elif self._is_record(context):
             context = self._encoder().transform(context)
         elif (own := self._own_rows([context])) is not None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.contexts.sparse import SparseRows
 from .hashing import csr
 
 Entries = Iterable[tuple[int, Any]]
@@ -64,7 +65,7 @@ class Column:
     def rows(self, cells: Any) -> Any:
         """The features of a Series of cells, as a SciPy CSR array."""
         if self.wide:
-            return listed_rows(map(self.entries, cells), self.width)
+            return listed_rows(map(self.entries, cells), self.width).tocsr()
         self.fill(cells, out := np.zeros((len(cells), self.width), np.float32))
         return csr(out)
 
@@ -99,15 +100,14 @@ class Column:
         return [f"{self.name} is missing"] * self.has_gaps
 
 
-def listed_rows(rows: Iterable[Entries], width: int) -> Any:
-    """A SciPy CSR array."""
+def listed_rows(rows: Iterable[Entries], width: int) -> SparseRows:
     starts, entries = [0], list[tuple[int, Any]]()
     for row in rows:
         entries += sorted(each for each in row if each[1])
         starts.append(len(entries))
     places, values = np.array(entries, float).reshape(-1, 2).T
-    parts = values, places.astype(np.int32), np.array(starts, np.int32)
-    return csr(parts, (len(starts) - 1, width))
+    parts = np.array(starts, np.int64), places.astype(np.int32), values.astype(np.float32)
+    return SparseRows(*parts, width)
 
 
 def placed(columns: Iterable[Column]) -> list[tuple[Column, slice]]:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -96,8 +97,9 @@ class Text(Column):
         return [f"{self.name} has {term}" for term in self.terms]
 
     def entries(self, cell: Any) -> Entries:
-        row = self._weighted([cell])
-        return zip(row.indices.tolist(), row.data.tolist(), strict=True)
+        counts = Counter(sorted(self._places[x] for x in terms(written(cell)) if x in self._places))
+        places, owners = np.array([*counts], int), np.zeros(len(counts), int)
+        return zip(counts, self._tf_idf([*counts.values()], places, owners).tolist(), strict=True)
 
     def tokens(self, cell: Any) -> dict[str, float]:
         """Its words. Each would be crossed with an arm's features, so pairs cost too much."""
@@ -113,10 +115,17 @@ class Text(Column):
 
     def _weighted(self, cells: Iterable[Any]) -> Any:
         rows = self._counter.transform(map(written, cells))
-        values = (1 + np.log(rows.data, dtype=float)) * self._weights[rows.indices]
         owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-        rows.data[:] = values / np.sqrt(np.bincount(owners, values**2))[owners]
+        rows.data[:] = self._tf_idf(rows.data, rows.indices, owners)
         return rows
+
+    def _tf_idf(self, counts: Any, places: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        values = (1 + np.log(counts, dtype=float)) * self._weights[places]
+        return (values / np.sqrt(np.bincount(owners, values**2))[owners]).astype(np.float32)
+
+    @functools.cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: at for at, term in enumerate(self.terms)}
 
     @functools.cached_property
     def _counter(self) -> Any:

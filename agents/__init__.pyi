@@ -1,6 +1,7 @@
 # The public names. Each is imported on first use.
 
 from .a2c import A2C as A2C
+from .ab_test import ABTest as ABTest
 from .auto.agent import Auto as Auto
 from .bootstrap import Bootstrap as Bootstrap
 from .common import Agent as Agent
@@ -19,6 +20,7 @@ from .exp4p import EXP4P as EXP4P
 from .explore_first import ExploreFirst as ExploreFirst
 from .falcon import Falcon as Falcon
 from .fastcb import FastCB as FastCB
+from .fixed import Fixed as Fixed
 from .forest import Forest as Forest
 from .glm_ts import GLMTS as GLMTS
 from .glm_ucb import GLMUCB as GLMUCB

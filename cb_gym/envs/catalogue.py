@@ -75,6 +75,7 @@ _BY_MODULE = {
         "cb_gym/Warfarin-v0": ("warfarin", "Choose a dose, from your copy of the file"),
         "cb_gym/OpenML-v0": ("openml", "An OpenML data set, by its data_id"),
     },
+    "simulated": {"cb_gym/Simulated-v0": ("from_log", "A simulator fitted to your own log")},
     "replay": {"cb_gym/Replay-v0": ("ReplayEnv", "Your own log, replayed by rejection sampling")},
 }
 CATALOGUE = {name: about for ids in _BY_MODULE.values() for name, (_, about) in ids.items()}

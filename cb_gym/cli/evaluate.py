@@ -1,6 +1,5 @@
 """`cb-gym evaluate`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,17 +16,28 @@ from .options import (
 )
 from .output import note, print_json, print_table, say
 
+LogFile = Annotated[
+    Path, Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's file.")
+]
+Page = Annotated[Path | None, Option(help="A file for all of it as one HTML page.")]
+_UNIT = Annotated[str | None, Option(help="The column that says who each row was for.")]
+_SPEND = Annotated[str | None, Option(help="The column of what each action used up.")]
+OF_A_LOG = LOG_OPTIONS | {"unit": _UNIT} | RANGE_OPTION | COLUMN_OPTIONS | READING_OPTIONS
 
-@with_options(settings=LOG_OPTIONS | SLOT_OPTIONS | RANGE_OPTION | COLUMN_OPTIONS | READING_OPTIONS)
+
+@with_options(settings={"spend": _SPEND} | OF_A_LOG | SLOT_OPTIONS)
 def command(
-    log: Annotated[
-        Path,
-        Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's file."),
-    ],
+    log: LogFile,
     settings: dict[str, Any],
     policy: Annotated[
         str, Option(help="uniform, logging, an arm, a column of arms, or a saved agent's file.")
     ] = "uniform",
+    baseline: Annotated[
+        str, Option(help="What the difference is against: best-arm, or any such policy.")
+    ] = "logging",
+    by: Annotated[
+        list[str] | None, Option(help="A column whose values are segments. Repeatable.")
+    ] = None,
     estimator: Annotated[
         list[str] | None,
         Option(
@@ -41,6 +51,7 @@ def command(
     ] = None,
     seed: Annotated[int, Option(help="Splits the rows for cross-fitting.")] = 0,
     plot: Annotated[Path | None, Option(help="A file for the figure: .png, .pdf or .svg.")] = None,
+    html: Page = None,
     json: Annotated[bool, Option("--json", help="Print the estimates as JSON.")] = False,
     allow_pickle: Annotated[
         bool, Option("--allow-pickle", help="Trust a saved agent that holds estimators or code.")
@@ -55,6 +66,8 @@ def command(
     result = evaluate(
         log,
         policy,
+        baseline=baseline,
+        by=by or None,
         estimators=estimator or None,
         model=model,
         bandwidth=bandwidth,
@@ -63,40 +76,25 @@ def command(
         **settings,
     )
     if json:
-        print_json(
-            [
-                each._asdict() | {"unit": result.unit, "best": each is result.best}
-                for each in result.estimates
-            ]
-        )
+        print_json(json_rows(result))
         note(result.advice)
     else:
-        _print_estimates(result)
+        print_table(*result.estimator_table(), title=result.title())
+        if segments := result.segment_table():
+            print_table(*segments)
+        for sentence in filter(None, (result.conclusion, result.spend_text(), result.advice)):
+            say(sentence)
     if plot is not None:
         write_bytes(plot, figure_bytes(result.plot(), plot.suffix[1:].lower()))
         note(f"Plot: {plot}")
+    if html is not None:
+        result.report(html)
+        note(f"Page: {html}")
 
 
-def _print_estimates(result: Any) -> None:
-    size = max(abs(result.best.low), abs(result.best.high)) or 1.0
-    decimals = max(0, 3 - math.floor(math.log10(size)))
-
-    def shown(value: float, sign: str = "") -> str:
-        return "–" if math.isnan(value) else f"{value:{sign}z,.{decimals}f}"
-
-    cells = [
-        (
-            each.estimator,
-            shown(each.value),
-            f"[{shown(each.low)}, {shown(each.high)}]",
-            shown(each.difference, "+"),
-            f"[{shown(each.difference_low, '+')}, {shown(each.difference_high, '+')}]",
-            f"{each.effective_rows:,.0f}",
-            f"{each.largest_weight:,.1f}",
-        )
-        for each in result.estimates
-    ]
-    interval = "95% interval"
-    header = ("estimator", result.unit, interval, "against logging", interval)
-    print_table((*header, "effective rows", "largest weight"), cells, title=result.title())
-    say(result.advice)
+def json_rows(result: Any) -> list[dict[str, Any]]:
+    """A row for each estimator, and then one for each segment."""
+    shared = {"unit": result.unit, "baseline": result.baseline}
+    spend = dict(zip(("spend", "spend_low", "spend_high"), result.spend or (), strict=False))
+    rows = [x._asdict() | shared | spend | {"best": x is result.best} for x in result.estimates]
+    return rows + [x | shared | {"best": False} for x in result.segments().to_dict("records")]

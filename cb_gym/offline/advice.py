@@ -32,25 +32,35 @@ def refutes(unbiased: Terms, modelled: Terms, slack: float) -> bool:
     return bool(abs(gaps.mean()) > _STANDARD_ERRORS * error + slack + rounding)
 
 
-def support_doubts(log: Log, weights: list[np.ndarray], known: float, unseen: float) -> list[str]:
+def support_doubts(
+    log: Log, weights: list[np.ndarray], known: float, unseen: float, who: str = "target"
+) -> list[str]:
     """`weights` has an array for each slot. The shares are those of `unseen_share`."""
     allow = f"the intervals allow {unseen:.1%} of its play any {log.unit}"
     if any(each.any() and is_off_balance(each, 1 - known) for each in weights) and unseen > known:
         means = ", ".join(f"{each.mean():.3g}" for each in weights)
         return [
-            f"The weights average {means}, and should average 1. Either the target plays what the "
+            f"The weights average {means}, and should average 1. Either the {who} plays what the "
             f"log never could, or the logged probabilities are wrong, so {allow}."
         ]
     if known <= NEGLIGIBLE_SHARE:
         is_blind = not all(each.any() for each in weights)  # It gets a warning of too few rows.
-        lack = "In some contexts the log seldom or never plays what the target would"
+        lack = f"In some contexts the log seldom or never plays what the {who} would"
         return [f"{lack}, so {allow}."] if unseen and not is_blind else []
     never = never_played(log)
     which = f" (it never plays {listed_arms(log, never)})" if never.any() else ""
     return [
-        f"The target puts {known:.1%} of its play on actions that the log could not or did not "
+        f"The {who} puts {known:.1%} of its play on actions that the log could not or did not "
         f"play{which}. The log says nothing of those, so {allow}."
     ]
+
+
+def few_rows(log: Log, weights: np.ndarray, who: str) -> list[str]:
+    effective = effective_rows(weights)
+    return [
+        f"The estimates rest on only {effective:.3g} effective rows of {len(log):,}: the log is "
+        f"short, or seldom plays what the {who} would."
+    ] * (effective < FEW_ROWS)
 
 
 def advise(
@@ -60,12 +70,7 @@ def advise(
     estimates: Mapping[str, ConfidenceInterval],
     contradicted: bool,
 ) -> Advice:
-    effective, warnings = effective_rows(weights), [*warnings]
-    if effective < FEW_ROWS:
-        warnings.append(
-            f"The estimates rest on only {effective:.3g} effective rows of {len(log):,}: the log "
-            "is short, or seldom plays what the target would."
-        )
+    effective = effective_rows(weights)
     events = _effective_events(log, effective)
     name, reason = _best(estimates, contradicted, events < _FEW_EVENTS)
     sentences = [trust(name, reason, warnings), *_remarks(log, effective, events)]

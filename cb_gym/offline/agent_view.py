@@ -114,13 +114,19 @@ def _teach_slates(agent: Any, log: Log, spec: Spec | None, actions: np.ndarray) 
             "position= and slate_id=. To teach a table's rows as single arms, leave those out."
         )
     table = slots.table(log.actions, log.origin)
-    losses = log.losses[table]
+    losses = np.where(table < 0, np.nan, log.losses[table])
     if slots.slate.cascade:
         clicks = losses == log.loss_range[0]
         losses[clicks.cumsum(axis=1) > clicks] = np.nan
     chances = (log.propensities if slots.conditionals is None else slots.conditionals)[table]
     for rows, contexts, masks in _stretches(log[table[:, 0]], spec):
-        agent.update_many(contexts, actions[table[rows]], chances[rows], losses[rows], masks)
+        arms = actions[table[rows]]
+        for slot in range(1, own.size):  # A short slate ends in slots that nobody saw.
+            if len(short := np.flatnonzero(table[rows, slot] < 0)):
+                free = np.ones((len(short), agent.spec.n_arms)) if masks is None else masks[short]
+                np.put_along_axis(free, arms[short, :slot], 0, axis=1)
+                arms[short, slot] = free.argmax(axis=1)
+        agent.update_many(contexts, arms, chances[rows], losses[rows], masks)
 
 
 def _stretches(log: Log, spec: Spec | None, codes: bool = True) -> Iterator[tuple[slice, Any, Any]]:

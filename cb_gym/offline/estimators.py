@@ -16,7 +16,7 @@ _CANDIDATE_QUANTILES = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
 
 
 class Estimate(NamedTuple):
-    """A value a round, and its difference from the logging policy's, with 95% intervals."""
+    """A value a round, and its difference from the baseline's, with 95% intervals."""
 
     estimator: str
     value: float

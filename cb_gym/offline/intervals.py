@@ -13,14 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-Z = float(special.ndtri(0.975))
-
 
 class Terms(NamedTuple):
     """An estimate, row by row."""
 
     base: np.ndarray | float
-    weights: np.ndarray
+    weights: Any
     residuals: np.ndarray
 
     def each(self, residuals: np.ndarray | float | None = None) -> np.ndarray:
@@ -34,6 +32,9 @@ class ConfidenceInterval(NamedTuple):
 
     def holding(self, other: "ConfidenceInterval") -> "ConfidenceInterval":
         return ConfidenceInterval(self.value, min(self.low, other.low), max(self.high, other.high))
+
+    def negated(self) -> "ConfidenceInterval":
+        return ConfidenceInterval(0.0 - self.value, 0.0 - self.high, 0.0 - self.low)
 
     def within(self, least: float, most: float) -> "ConfidenceInterval":
         """Cut to what is possible, but never past the estimate itself."""
@@ -54,16 +55,45 @@ class _Moments(NamedTuple):
         return (1 - chance) * self.variance + chance * other.variance + between
 
 
+class Design(NamedTuple):
+    """
+    Attributes:
+        clusters: a number for each row's unit, or None where rows are independent.
+        tests: how many intervals must all hold at once (Bonferroni).
+    """
+
+    clusters: np.ndarray | None = None
+    tests: int = 1
+
+    def critical_score(self, each: np.ndarray) -> float:
+        """How many standard errors of independent rows the interval of their mean reaches."""
+        level = 1 - 0.025 / self.tests
+        if self.clusters is None:
+            return float(special.ndtri(level))
+        deviations, count = each - each.mean(), np.count_nonzero(np.bincount(self.clusters))
+        sums, apart = np.bincount(self.clusters, deviations), float(deviations @ deviations)
+        effect = len(each) / count  # The design effect, if the rows cannot show it.
+        if count > 1 and apart > 0:
+            effect = float(sums @ sums) / apart * count / (count - 1)
+        return float(special.stdtrit(max(count - 1, 1), level)) * math.sqrt(effect)
+
+
 def score_intervals(
-    terms: Terms, logged: np.ndarray, unseen: float = 0.0, typical: Any = slice(None)
+    terms: Terms,
+    baseline: Terms,
+    unseen: float = 0.0,
+    typical: Any = slice(None),
+    design: Design = Design(),  # noqa: B008
 ) -> tuple[ConfidenceInterval, ConfidenceInterval]:
-    """For the estimate, and for its difference from the `logged` outcomes, paired by row.
+    """For the estimate, and for its difference from the `baseline`, paired by row.
 
     `unseen` is how far above the residuals another might lie, if all that were seen are alike.
     `typical` are the rows that show how high or low a residual may be.
     """
-    rows, each = len(logged), terms.each()
-    own, paired = _Moments.of(each), _Moments.of(each - logged)
+    each = terms.each()
+    rows, gaps = len(each), each - baseline.each()
+    own, paired = _Moments.of(each), _Moments.of(gaps)
+    z, paired_z = design.critical_score(each), design.critical_score(gaps)
     total = float(terms.weights.sum())
     centre = float(terms.weights @ terms.residuals) / total if total else 0.0
     halves, paired_halves = [], []
@@ -73,13 +103,13 @@ def score_intervals(
         chance, moved, paired_moved = 0.0, own, paired
         if excess > 0:
             residual = centre + side * excess
-            each = terms.each(residual)
-            moved = _Moments.of(each)
-            paired_moved = _Moments.of(each - (logged + (residual - terms.residuals)))
-            chance = _chance_at_the_end(own, moved, rows)
-        halves.append(Z * math.sqrt(own.mixed_variance(moved, chance) / rows))
+            moved = _Moments.of(each := terms.each(residual))
+            other = baseline.each(baseline.residuals + (residual - terms.residuals))
+            paired_moved = _Moments.of(each - other)
+            chance = _chance_at_the_end(own, moved, z**2 / rows)
+        halves.append(z * math.sqrt(own.mixed_variance(moved, chance) / rows))
         variance = max(paired.variance, paired.mixed_variance(paired_moved, chance))
-        paired_halves.append(Z * math.sqrt(variance / rows))
+        paired_halves.append(paired_z * math.sqrt(variance / rows))
     return (
         ConfidenceInterval(own.mean, own.mean - halves[0], own.mean + halves[1]),
         ConfidenceInterval(
@@ -95,9 +125,9 @@ def _typical_excess(deviations: np.ndarray) -> float:
     return float(above @ above) / total if total > 0 else 0.0
 
 
-def _chance_at_the_end(own: _Moments, moved: _Moments, rows: int) -> float:
-    """The t in [0, 1] at which the mixture's mean lies Z of its own standard errors away."""
-    shift_squared, scale = (moved.mean - own.mean) ** 2, Z**2 / rows
+def _chance_at_the_end(own: _Moments, moved: _Moments, scale: float) -> float:
+    """The t in [0, 1] at which the mixture's mean lies z standard errors away; `scale` is z²/n."""
+    shift_squared = (moved.mean - own.mean) ** 2
     square = shift_squared * (1 + scale)
     linear = scale * (moved.variance - own.variance + shift_squared)
     if square == 0:

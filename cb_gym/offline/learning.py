@@ -1,27 +1,36 @@
-"""Learning from a log: a warm start for any agent, and a policy valued on held-out rows."""
+"""Learning from a log: a warm start for any agent, and a policy valued on other rows."""
 
+import copy
+import math
 import warnings
 from dataclasses import replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from ..compiled.checked_agent import CheckedAgent
-from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Agent
 from ..core.errors import CBGymWarning, InputError
 from ..core.registry import make_agent
-from ..core.seeds import Purpose, generator
 from ..core.settings import number, whole_number
 from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
+from ..data.logs.outcome_model import folds_of
 from ..data.logs.reading import as_log
 from ..data.logs.slots import refuse_slots
+from ..data.logs.stated import for_each_arm, stated
 from ..envs.replay import ReplayEnv
-from .agent_view import as_taken_by, teach, trained_spec
-from .evaluation import Evaluation, evaluate
-from .targets import Position
+from .agent_view import agent_chances, as_taken_by, teach, trained_spec
+from .best_arm import BEST_ARM, arm_means, best_arm, has_best_arm
+from .evaluation import FOLDS, evaluate
+from .fitted_policy import FittedPolicy
+from .groups import Groups
+from .learners import learner_for
+from .policy import Policy
+from .rules import rules_of
+from .targets import Target, target_of_table
+
+_MOST_DEPTH = 6
 
 
 def warm_start(
@@ -65,82 +74,104 @@ def _problem_of(log: Log, agent: Any) -> Any:
     return env
 
 
-class FittedPolicy:
-    """A function from a context, as in `log.contexts`, or from a record, to an arm's position.
-
-    Where the action is a number, it gives the middle of the best bin.
-
-    Attributes:
-        agent: the greedy agent that holds the policy.
-        evaluation: its value on the held-out rows; None if there were none.
-    """
-
-    def __init__(self, agent: Any, evaluation: Evaluation | None) -> None:
-        self.agent, self.evaluation = agent, evaluation
-
-    def __call__(self, context: Any, mask: Any = None, *, arms: Any = None) -> Any:
-        arm = int(self.agent.probabilities(context, mask, arms=arms).argmax())
-        if isinstance(space := self.agent.spec.actions, ContinuousSpace):
-            return space.action(arm).reshape(space.shape).tolist()
-        if not (names := space.names):
-            return arm
-        position = Position(arm)
-        position.name = names[arm]
-        return position
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Keep the agent, for `cb_agents.load` or `cb-gym evaluate --policy`."""
-        self.agent.save(path)
-
-    def __repr__(self) -> str:
-        return f"A fitted policy. {self.evaluation or 'No rows were held out.'}"
-
-
 def fit_policy(
     log: Any,
     *,
     policies: Any = None,
     oracle: Any = None,
-    holdout: float = 0.3,
+    depth: int | None = None,
+    spend: Any = None,
+    budget: float | None = None,
+    baseline: Any = None,
+    holdout: float | None = None,
     seed: int = 0,
     **columns: Any,
 ) -> FittedPolicy:
-    """Find the policy of least estimated loss on some rows, and value it on the others.
+    """Fit a policy to a log, and estimate its lift on rows that it was not fitted to.
 
     Args:
         log: a `Log`, or what `read_log` takes, with its settings as further keywords.
         policies: a finite class, searched for the least importance-weighted loss.
-        oracle: an ERM oracle, as `epsilon-greedy-erm` takes: a name such as "linear" or "tree",
-            a scikit-learn estimator, or one from `cb_agents.oracles`. With neither `policies`
-            nor `oracle`, it is online linear regression, or among candidates the model `crossed`.
-        holdout: the share of rows, drawn by `seed`, on which the policy is valued.
+        oracle: "linear", the default; "tree", for rules that people can read; or any other ERM
+            oracle that `epsilon-greedy-erm` takes, such as a scikit-learn estimator.
+        depth: of a tree. By default it is chosen from 0 to 3 by cross-validation.
+        spend: what each arm uses up, as in `{"letter": 0.4}`, or the column of each row's. Without
+            a budget it is in the outcome's unit, and outcomes are net of it.
+        budget: the most that the policy may spend, as a mean a row.
+        baseline: as for `evaluate`. By default "best-arm", or among candidates "logging".
+        holdout: the share of rows that are kept out of the fit, to value it on. By default the
+            policy is fitted to all rows, and its value is cross-fitted. With 0 it is not valued.
+        seed: splits the rows.
     """
-    log, seed = as_log(log, **columns), whole_number("seed", seed, least=0, most=np.inf)
+    seed = whole_number("seed", seed, least=0, most=math.inf)
+    depth = None if depth is None else whole_number("depth", depth, least=0, most=_MOST_DEPTH)
+    budget = None if budget is None else number("budget", budget, 0)
+    amounts = stated(spend) if isinstance(spend, str | int) else spend
+    log = as_log(
+        log, **columns, **({} if amounts is not None or spend is None else {"spend": spend})
+    )
     refuse_slots(log, "fit_policy")
     if policies is not None or oracle is not None:
         log = log.on_fixed_arms()
     log = without_leaks(log)
-    held = round(number("holdout", holdout, 0, 1) * len(log))
-    if held == len(log):
+    if spend is not None or budget is not None:
+        log = _with_spend(log, amounts, budget)
+    folds, training, judged = folds_of(log, FOLDS, seed), log, log
+    if holdout is not None and (held := _held_out(log, holdout, seed)).any():
+        training, judged, folds = log[~held], log[held], held * 1
+    own_folds = folds if training is log else folds_of(training, FOLDS, seed)
+    learn = learner_for(training, own_folds, policies, oracle, depth, budget, seed)
+    agent = learn(frozenset())
+    rules = rules_of(agent, judged)
+    if (holdout is not None and judged is log) or not folds.any():
+        return FittedPolicy(agent, None, log, rules)
+    if judged is log:
+        chances = np.empty((len(log), log.n_arms))
+        for fold in np.unique(folds).tolist():
+            own = folds == fold
+            chances[own] = agent_chances(learn(frozenset([fold])), log[own])[0]
+    else:
+        chances = agent_chances(agent, judged)[0]
+    if baseline is None:
+        baseline = BEST_ARM if has_best_arm(log) else "logging"
+    if against_one_arm := isinstance(baseline, str) and baseline == BEST_ARM:
+        best: Any = best_arm(log, folds, budget)
+        if judged is not log:
+            best = target_of_table(best.chances(slice(None))[held], judged.binned(), best.label)
+        baseline = _policy(best)
+    label = f"the {agent.name.replace('-', ' ').replace('linear', 'linear policy')}"
+    label += ", net of spend" * (spend is not None and budget is None)
+    target = _policy(target_of_table(chances, judged.binned(), label))
+    evaluation = evaluate(judged, target, baseline=baseline, by=Groups(rules), seed=seed)
+    return FittedPolicy(agent, evaluation, judged, rules, against_one_arm)
+
+
+def _policy(target: Target) -> Policy:
+    return Policy("target", target, target.label)
+
+
+def _held_out(log: Log, holdout: float, seed: int) -> np.ndarray:
+    order = folds_of(log, len(log), seed + 1)
+    held = order < round(number("holdout", holdout, 0, 1) * (order.max() + 1))
+    if held.all():
         raise InputError(f"holdout={holdout} leaves none of the {len(log):,} rows to learn from.")
-    order = generator(seed, Purpose.ROUNDS).permutation(len(log))
-    training: Log = log[order[held:]]
-    if log.candidates is None:
-        agent = make_agent("epsilon-greedy-erm", gamma=0.0, policies=policies, oracle=oracle)
-    elif policies is None and oracle is None:
-        agent = make_agent("greedy", model="crossed(eager=False)")
-    else:
-        raise InputError(
-            "policies= and oracle= need fixed arms, and this log has candidates. Leave them out, "
-            "or read Vowpal Wabbit's text or DSJSON with candidates=False."
-        )
-    # A user's own policies are written for the table's own numbers.
-    if log.features.raw and policies is None and oracle is None:
-        spec = replace(training.standardised().spec(), raw=True, encoder=log.encoder)
-    else:
-        spec = training.spec()
-    agent.reset(spec, rounds=len(training), seed=seed)
-    teach(agent, training)
-    agent.refit_now()  # An oracle that refits now and then has yet to use the last rows.
-    evaluation = evaluate(log[np.sort(order[:held])], agent, seed=seed) if held else None
-    return FittedPolicy(agent, evaluation)
+    return held
+
+
+def _with_spend(log: Log, amounts: Any, budget: float | None) -> Log:
+    """With each row's spend. If there is no budget, that is charged to its outcome."""
+    log, on_arms = copy.copy(log), log.binned()
+    if amounts is not None:
+        log.spend = for_each_arm("spend", amounts, on_arms.arm_names)[on_arms.actions]
+    if log.spend is None:
+        raise InputError("budget= needs spend=: each arm's, as in {'letter': 1}, or a column.")
+    if budget is None:
+        log.outcomes = log.outcomes + (log.spend if log.unit == "loss" else -log.spend)
+        log.loss_range = log.loss_range[0], log.loss_range[1] + float(log.spend.max())
+        log.loss_bounds = log.loss_bounds[0], log.loss_bounds[1] + float(log.spend.max())
+        return log
+    spends = arm_means(on_arms, log.spend, np.arange(len(log)), np.inf)
+    least = spends.min() if log.masks is None else np.where(log.masks, spends, np.inf).min(1).mean()
+    if least > budget * (1 + 1e-9):
+        raise InputError(f"No policy keeps budget={budget:g}: the cheapest spends {least:.4g}.")
+    return log

@@ -14,7 +14,7 @@ from ..data.logs.log import Log
 from .agent_view import each_shown
 
 
-class _Columns:
+class NamedColumns:
     """A log's columns as they were before encoding. Each is read when it is first asked for."""
 
     def __init__(self, log: Log) -> None:
@@ -53,7 +53,7 @@ class _Columns:
 
 
 class _Named:
-    _columns: _Columns
+    _columns: NamedColumns
     _row: int
 
     def __getitem__(self, key: Any) -> Any:
@@ -82,7 +82,7 @@ class _SparseRow(_Named, csr_array):
 
 
 def named_rows(log: Log) -> Iterator[Any]:
-    columns = _Columns(log)
+    columns = NamedColumns(log)
     for rows in log.features.chunks(log.n_arms):
         for at, context in enumerate(each_shown(log, rows), rows.start):
             row = _SparseRow(context) if hasattr(context, "tocsr") else context.view(_DenseRow)

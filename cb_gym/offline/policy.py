@@ -18,15 +18,18 @@ class Policy(NamedTuple):
     """
     Attributes:
         form: what `value` is. A "constant" is one action, as a number or as text; a "column" is a
-            position in the log's table; "answers" are a function's, one a row.
+            position in the log's table; "answers" are a function's, one a row; a "target" is a
+            `Target` on the log's arms or bins.
     """
 
-    form: Literal["uniform", "logging", "constant", "column", "agent", "answers", "array"]
+    form: Literal["uniform", "logging", "constant", "column", "agent", "answers", "array", "target"]
     value: Any
     label: str
 
 
 def read_policy(given: Any, log: Log, allow_pickle: bool = False) -> Policy:
+    if isinstance(given, Policy):
+        return given
     if isinstance(given, str):
         return _named(given, log, allow_pickle)
     if isinstance(given, Real):

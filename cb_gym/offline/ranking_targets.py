@@ -20,12 +20,13 @@ _MOST_SETS = 64  # Past so many sets of arms above a slot, an agent's are sample
 class Ranker(NamedTuple):
     """
     Attributes:
-        marginals: from the numbers of some rounds to `(rounds, size, K)`.
+        marginals: from the numbers of some rounds, and how many slots they have, to
+            `(rounds, slots, K)`.
         conditionals: None if only the marginals are known.
     """
 
     label: str
-    marginals: Callable[[np.ndarray], np.ndarray]
+    marginals: Callable[[np.ndarray, int], np.ndarray]
     conditionals: rankings.Conditionals | None
 
 
@@ -39,25 +40,25 @@ def resolve_ranker(given: Any, log: Log, size: int, seed: int, allow_pickle: boo
     if form == "logging":
         return None
     if form == "uniform":
-        return _uniform(log, size)
+        return _uniform(log)
     if form == "agent":
-        return _agent(policy, log, size, seed)
+        return _agent(policy, log, seed)
     if form == "constant":
         value = [name.strip() for name in str(value).split(",")]
     return _given(value, log, size, "the given ranking" if form == "array" else label)
 
 
-def _uniform(log: Log, size: int) -> Ranker:
+def _uniform(log: Log) -> Ranker:
     def conditionals(rounds: np.ndarray, free: np.ndarray, slot: int) -> np.ndarray:
         return free / free.sum(axis=1, keepdims=True)
 
-    def marginals(rounds: np.ndarray) -> np.ndarray:
+    def marginals(rounds: np.ndarray, size: int) -> np.ndarray:
         return conditionals(rounds, allowed_in(log, rounds), 0)[:, None].repeat(size, axis=1)
 
     return Ranker(f"uniform play over {log.n_arms:,} arms", marginals, conditionals)
 
 
-def _agent(policy: Policy, log: Log, size: int, seed: int) -> Ranker:
+def _agent(policy: Policy, log: Log, seed: int) -> Ranker:
     """It fills each slot from its `probabilities` among the arms that are left."""
     _, agent, label = policy
     if getattr(trained_spec(agent), "slate", None) and not hasattr(agent, "update"):
@@ -72,7 +73,7 @@ def _agent(policy: Policy, log: Log, size: int, seed: int) -> Ranker:
         chances: Any = target_on_arms(policy, part).chances
         return chances(slice(None))
 
-    def marginals(rounds: np.ndarray) -> np.ndarray:
+    def marginals(rounds: np.ndarray, size: int) -> np.ndarray:
         def among(some: np.ndarray, free: np.ndarray, slot: int) -> np.ndarray:
             return conditionals(rounds[some], free, slot)
 
@@ -100,7 +101,7 @@ def _given(given: Any, log: Log, size: int, label: str) -> Ranker:
             log.origin,
             lambda _: f"each slot of {label} must sum to 1, and each arm to at most 1.",
         )
-        return Ranker(label, table.__getitem__, None)
+        return Ranker(label, lambda rounds, slots: table[rounds, :slots], None)
     if values.shape not in ((size,), (count, size)):
         raise InputError(
             f"This log has positions, so a policy is 'uniform', 'logging', an agent, {size} arms "
@@ -115,6 +116,6 @@ def _given(given: Any, log: Log, size: int, label: str) -> Ranker:
     refuse_rows(repeats, log.origin, lambda _: f"{label} repeats an arm.")
     return Ranker(
         label,
-        lambda rounds: (slates[rounds, :, None] == every) * 1.0,
+        lambda rounds, slots: (slates[rounds, :slots, None] == every) * 1.0,
         lambda rounds, _, slot: (slates[rounds, slot, None] == every) * 1.0,
     )

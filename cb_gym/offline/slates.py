@@ -9,8 +9,8 @@
   conditionals, down to the slot. Its outcome may also depend on all that lies above it.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,14 @@ from ..core.errors import InputError
 from ..data.logs.checks import refuse_rows
 from ..data.logs.leaks import without_leaks
 from ..data.logs.log import Log
+from ..data.logs.segments import independent_rows
 from ..data.logs.support import never_played
 from .advice import FEW_ROWS, Advice, support_doubts, trust
 from .estimators import Estimate, checked_names, effective_rows
-from .intervals import ConfidenceInterval, Terms, score_intervals
+from .intervals import ConfidenceInterval, Design, Terms, score_intervals
 from .ranking_targets import Ranker, allowed_in, resolve_ranker
-from .unseen import unseen_share, with_unseen
+from .result import Valued
+from .unseen import Side, compared, unseen_share
 
 _PREMISES = {
     "item-position": "it is unbiased if a slot's outcome depends only on its arm and its position",
@@ -34,44 +36,55 @@ _PREMISES = {
 _VALUES_AT_ONCE = 2**15
 
 
+class _Weighed(NamedTuple):
+    """A ranking's weights and unseen share by each estimator, and each slot's known share."""
+
+    weights: dict[str, np.ndarray]
+    shares: dict[str, float]
+    known: np.ndarray
+
+
 def value_ranking(
     log: Log,
-    policy: Any,
+    policies: tuple[Any, Any],
     estimators: str | Iterable[str] | None,
     logged_by: Any,
     seed: int,
     allow_pickle: bool,
-) -> tuple[str, list[Estimate], Advice, float]:
-    """What was valued, its estimates, the advice, and the log's own mean."""
+) -> Valued:
+    """`policies` are the target and the baseline."""
     shown = _Shown(log, logged_by, allow_pickle)
-    target = resolve_ranker(policy, shown.rounds, shown.size, seed, allow_pickle)
-    lacks = shown.lacks(target)
+    target, baseline = (
+        resolve_ranker(each, shown.rounds, shown.size, seed, allow_pickle) for each in policies
+    )
+    lacks = shown.lacks(baseline) | shown.lacks(target)
     names = _checked_names(estimators, lacks)
-    # The pseudo-inverse's weights can average 1 without support, and the marginals' cannot.
-    witness = ["item-position"] * ("pseudo-inverse" in names)
-    weights, known = shown.weights(target, [*names, *witness])
-    shares = {name: shown.unseen_share(each, known) for name, each in weights.items()}
-    if witness:
-        shares["pseudo-inverse"] = max(shares["pseudo-inverse"], shares["item-position"])
-    values = {name: shown.intervals(weights[name], shares[name]) for name in names}
-    estimates = [
-        Estimate(name, *own, _effective(weights[name]), float(abs(weights[name]).max()), *paired)
-        for name, (own, paired) in values.items()
-    ]
-    best = min(names, key=lambda name: values[name][0].high - values[name][0].low)
-    doubts = support_doubts(log, shown.by_slot(weights[best]), float(known.mean()), shares[best])
-    if (effective := _effective(weights[best])) < FEW_ROWS:
-        doubts.append(
-            f"The estimate of {best} rests on only {effective:.3g} effective rounds of "
-            f"{len(shown.totals):,}: the log is short, or seldom shows what the target would."
-        )
+    sides = {"target": shown.weighed(target, names)}
+    if baseline is not None:
+        sides["baseline"] = shown.weighed(baseline, names)
+    estimates = [shown.estimate(name, [*sides.values()]) for name in names]
+    best, doubts = min(estimates, key=lambda each: each.high - each.low).estimator, []
+    for who, (weights, shares, known) in sides.items():
+        by_slot = shown.by_slot(weights[best], shown.independent)
+        doubts += support_doubts(log, by_slot, float(known.mean()), shares[best], who)
+        if (effective := shown.effective(weights[best])) < FEW_ROWS:
+            doubts.append(
+                f"The estimate of {best} rests on only {effective:.3g} effective rounds of "
+                f"{len(shown.totals):,}: the log is short, or seldom shows what the {who} would."
+            )
     sentences = [trust(best, _PREMISES[best], doubts)]
     if estimators is None:
         sentences += [f"There is no {name}, which {lack}." for name, lack in lacks.items()]
     label = "the logging policy" if target is None else target.label
-    label += ", for each slot" if shown.alone else f", for each slate of {shown.size}"
-    advice = Advice(best, " ".join(sentences), doubts)
-    return label, estimates, advice, float(shown.totals.mean())
+    return Valued(
+        f"{label}, for each {shown.noun}",
+        baseline and baseline.label,
+        estimates,
+        Advice(best, " ".join(sentences), doubts),
+        float(shown.totals.mean()),
+        shown.spend(sides["target"].weights[best], sides["target"].shares[best]),
+        lambda rows, tests: shown.estimate(best, [*sides.values()], rows[shown.tops], tests),
+    )
 
 
 def uniform_pseudo_inverse(chances: np.ndarray, n_arms: np.ndarray) -> np.ndarray:
@@ -91,17 +104,25 @@ class _Shown:
         self._slots = slots = log.slots
         self._log, self.size, self.alone = log, slots.slate.size, slots.slates is None
         rows = slots.table(log.actions, log.origin)
-        self.rounds, self._rows, self._features = log[rows[:, 0]], rows, without_leaks(log).features
+        # Past the end of a short slate its top row stands in, and is worth nothing.
+        self._filled, self.tops = rows >= 0, rows[:, 0]
+        self._rows = rows = np.where(self._filled, rows, rows[:, :1])
+        self._lengths = np.full(len(rows), self.size) if self.alone else self._filled.sum(axis=1)
+        self.rounds, self._features = log[self.tops], without_leaks(log).features
+        self._clusters = self.rounds.clusters()
+        self.independent = independent_rows(self._clusters)
         self._arms, self._places = log.actions[rows].astype(np.int64), slots.positions[rows]
-        self._worth = np.array(slots.slate.weights)[self._places]
+        self._worth = np.array(slots.slate.weights)[self._places] * self._filled
         self._outcomes = log.outcomes[rows]
         self.totals = (self._worth * self._outcomes).sum(axis=1)
         self._allowed = allowed_in(self.rounds, np.arange(len(rows))).sum(axis=1)
         refuse_rows(
-            self._allowed < self.size,
+            self._allowed < self._lengths,
             self.rounds.origin,
-            lambda _: f"fewer arms are allowed than the {self.size} positions.",
+            lambda row: f"fewer arms are allowed than the {self._lengths[row]} positions.",
         )
+        sizes = " to ".join(map(str, sorted({self._lengths.min(), self._lengths.max()})))
+        self.noun = "slot" if self.alone else f"slate of {sizes}"
         self._marginals = log.propensities[rows] if slots.has_marginals else None
         self._conditionals = None if slots.conditionals is None else slots.conditionals[rows]
         self._logger: Ranker | None = None
@@ -133,96 +154,151 @@ class _Shown:
         }
         return {name: reason for name, reason in reasons.items() if reason}
 
-    def weights(
+    def weighed(self, target: Ranker | None, names: list[str]) -> _Weighed:
+        # The pseudo-inverse's weights can average 1 without support, and the marginals' cannot.
+        witness = ["item-position"] * ("pseudo-inverse" in names)
+        weights, known = self._weights(target, [*names, *witness])
+        shares = {name: self._unseen_share(each, known) for name, each in weights.items()}
+        if witness:
+            shares["pseudo-inverse"] = max(shares["pseudo-inverse"], shares["item-position"])
+        return _Weighed(weights, shares, known[self._filled_places()])
+
+    def estimate(
+        self, name: str, sides: list[_Weighed], rounds: Any = slice(None), tests: int = 1
+    ) -> Estimate:
+        """From the target and any baseline, in some of the rounds."""
+        found: list[Any] = []
+        for weights, shares, _ in sides:
+            share = shares[name]
+            if not isinstance(rounds, slice):  # All that is unseen may lie in these rounds.
+                share = min(1.0, share / rounds.mean())
+            found.append(Side(self._terms(weights[name], self._outcomes, rounds), share, 0.0))
+        design = Design(None if self._clusters is None else self._clusters[rounds], tests)
+        worth, weights = self._worth[rounds].sum(axis=1).mean(), sides[0].weights[name]
+        target, baseline = (*found, None)[:2]
+        own, paired = compared(target, baseline, self.totals[rounds], self._log, design, worth)
+        largest = float(abs(weights * self._filled)[rounds].max())
+        return Estimate(name, *own, self.effective(weights, rounds), largest, *paired)
+
+    def spend(self, weights: np.ndarray, share: float) -> ConfidenceInterval | None:
+        """A slot's spend counts in full, whatever its position."""
+        if (spend := self._log.spend) is None:
+            return None
+        whole = np.divide(spend[self._rows], self._worth, 0 * self._worth, where=self._filled)
+        terms = self._terms(weights, whole, slice(None))
+        value, low, high = score_intervals(terms, terms, design=Design(self._clusters))[0]
+        most = float(spend.max()) * self._rows.shape[1]
+        return ConfidenceInterval(value, low, high + share * most).within(0, most)
+
+    def effective(self, weights: np.ndarray, rounds: Any = slice(None)) -> float:
+        """Rounds, in the slot that has the fewest."""
+        columns = zip(weights[rounds].T, self._filled[rounds].T, strict=True)
+        return min(effective_rows(abs(each[filled])) for each, filled in columns if filled.any())
+
+    def by_slot(self, values: np.ndarray, rounds: Any = slice(None)) -> list[np.ndarray]:
+        places = np.where(self._filled, self._places, -1)[rounds]
+        return [values[rounds][places == slot] for slot in self._filled_places(rounds)]
+
+    def _filled_places(self, rounds: Any = slice(None)) -> np.ndarray:
+        return np.unique(self._places[rounds])
+
+    def _weights(
         self, target: Ranker | None, names: list[str]
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each estimator's; and in each slot, the target's play on arms that the log lacks."""
         weights = {name: np.ones(self._arms.shape) for name in names}
         if target is None:
             return weights, np.zeros(self.size)
-        count, played, covered = len(self._arms), ~never_played(self._log), np.zeros(self.size)
-        step = max(1, _VALUES_AT_ONCE // self._log.n_arms)
-        for rounds in np.split(np.arange(count), range(step, count, step)):
-            q, arms = target.marginals(rounds), self._arms[rounds]
-            covered += (q * (played & allowed_in(self.rounds, rounds))[:, None]).sum(axis=(0, 2))
+        played, covered, counts = ~never_played(self._log), *np.zeros((2, self.size))
+        for rounds, size in self._alike():
+            q, at = target.marginals(rounds, size), (rounds, slice(size))
+            possible = played & allowed_in(self.rounds, rounds)
+            covered[:size] += (q * possible[:, None]).sum(axis=(0, 2))
+            counts[:size] += len(rounds)
             if "item-position" in names and self._marginals is not None:
-                own = q[np.arange(len(rounds))[:, None], self._places[rounds], arms]
-                weights["item-position"][rounds] = own / self._marginals[rounds]
+                own = q[np.arange(len(rounds))[:, None], self._places[at], self._arms[at]]
+                weights["item-position"][at] = own / self._marginals[at]
             if "pseudo-inverse" in names:
-                weights["pseudo-inverse"][rounds] = self._pseudo_inverse(q, rounds)[:, None]
+                weights["pseudo-inverse"][at] = self._pseudo_inverse(q, rounds)[:, None]
             if "prefix" in names and self._conditionals is not None:
-                ratios = self._along(target, rounds) / self._conditionals[rounds]
-                weights["prefix"][rounds] = ratios.cumprod(axis=1)
-        return weights, 1 - covered / count
+                ratios = self._along(target, rounds, size) / self._conditionals[at]
+                weights["prefix"][at] = ratios.cumprod(axis=1)
+        return weights, 1 - covered / counts.clip(1)
 
-    def by_slot(self, values: np.ndarray) -> list[np.ndarray]:
-        return [values[self._places == slot] for slot in np.unique(self._places)]
+    def _alike(self) -> Iterator[tuple[np.ndarray, int]]:
+        """A few rounds at a time that have the same number of slots, with that number."""
+        step = max(1, _VALUES_AT_ONCE // self._log.n_arms)
+        for size in np.unique(self._lengths).tolist():
+            rounds = np.flatnonzero(self._lengths == size)
+            yield from ((some, size) for some in np.split(rounds, range(step, len(rounds), step)))
 
-    def unseen_share(self, weights: np.ndarray, known: np.ndarray) -> float:
+    def _unseen_share(self, weights: np.ndarray, known: np.ndarray) -> float:
         """That of each slot, by its worth."""
-        features = map(self._features.subset, self.by_slot(self._rows))
-        shares = map(unseen_share, self.by_slot(weights), known[np.unique(self._places)], features)
-        return float(np.average([*shares], weights=[*map(np.sum, self.by_slot(self._worth))]))
-
-    def intervals(
-        self, weights: np.ndarray, share: float
-    ) -> tuple[ConfidenceInterval, ConfidenceInterval]:
-        """A round is one term: its slots' total weight, times their weighted mean outcome."""
-        worth, weights = self._worth.sum(axis=1), weights * self._worth
-        total = weights.sum(axis=1)
-        means = np.divide(
-            (weights * self._outcomes).sum(axis=1), total, self.totals / worth, where=total != 0
+        own, rows, worth = (
+            self.by_slot(each, self.independent) for each in (weights, self._rows, self._worth)
         )
-        unseen = 0.0 if self._outcomes.any() else worth.mean() * self._log.outcome_range()[1]
-        found = score_intervals(Terms(0.0, total / worth, means * worth), self.totals, unseen)
-        return with_unseen(found, self._log, share, 0.0, float(worth.mean()))
+        known = known[self._filled_places(self.independent)]
+        shares = map(unseen_share, own, known, map(self._features.subset, rows))
+        return float(np.average([*shares], weights=[*map(np.sum, worth)]))
 
-    def _along(self, ranker: Ranker, rounds: np.ndarray) -> np.ndarray:
+    def _terms(self, weights: np.ndarray, outcomes: np.ndarray, rounds: Any) -> Terms:
+        """A round is one term: its slots' total weight, times their weighted mean outcome."""
+        each, outcomes = self._worth[rounds], outcomes[rounds]
+        worth, weights = each.sum(axis=1), weights[rounds] * each
+        total, plain = weights.sum(axis=1), (each * outcomes).sum(axis=1) / worth
+        means = np.divide((weights * outcomes).sum(axis=1), total, plain, where=total != 0)
+        return Terms(0.0, total / worth, means * worth)
+
+    def _along(self, ranker: Ranker, rounds: np.ndarray, size: int) -> np.ndarray:
         """Its conditional chance of each logged arm, given the logged arms above."""
         assert ranker.conditionals is not None
         free, arms = allowed_in(self.rounds, rounds), self._arms[rounds]
-        chances, each = np.empty(arms.shape), np.arange(len(rounds))
-        for slot in range(self.size):
+        chances, each = np.empty((len(rounds), size)), np.arange(len(rounds))
+        for slot in range(size):
             chances[:, slot] = ranker.conditionals(rounds, free, slot)[each, arms[:, slot]]
             free[each, arms[:, slot]] = False
         return chances
 
     def _pseudo_inverse(self, q: np.ndarray, rounds: np.ndarray) -> np.ndarray:
+        size = q.shape[1]
         if self._logger is None:
-            chances = np.take_along_axis(q, self._arms[rounds, None], axis=2)
+            chances = np.take_along_axis(q, self._arms[rounds, None, :size], axis=2)
             return uniform_pseudo_inverse(chances, self._allowed[rounds])
-        return (q * self._duals[rounds]).sum(axis=(1, 2))
+        return (q * self._duals[rounds, :size]).sum(axis=(1, 2))
 
     def _checked_logger(self, policy: Any, allow_pickle: bool) -> Ranker:
         logger = resolve_ranker(policy, self.rounds, self.size, 0, allow_pickle)
         if logger is None or logger.conditionals is None or self.alone:
             raise InputError("logged_by is 'uniform'; or an agent, for a log of whole slates.")
         count, n_arms = len(self._arms), self._log.n_arms
-        self._duals, marginals = np.empty((count, self.size, n_arms)), np.empty(self._arms.shape)
-        for number in range(count):
-            marginals[number], self._duals[number] = self._solved(logger, number)
-        self._adopt(marginals, self._along(logger, np.arange(count)))
+        self._duals = np.empty((count, self.size, n_arms))
+        marginals, conditionals = np.ones((2, count, self.size))
+        for rounds, size in self._alike():
+            conditionals[rounds, :size] = self._along(logger, rounds, size)
+            for at in rounds:
+                marginals[at, :size], self._duals[at, :size] = self._solved(logger, at, size)
+        self._adopt(marginals, conditionals)
         return logger
 
-    def _solved(self, logger: Any, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _solved(self, logger: Any, number: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The marginals of one round's arms, and Γ⁺1ₛ."""
         slates, chances = every_slate(
             lambda some, free, slot: logger.conditionals(some + number, free, slot),
             allowed_in(self.rounds, np.array([number]))[0],
-            self.size,
+            size,
         )
         n_arms = self._log.n_arms
-        starts, width = n_arms * np.arange(self.size), n_arms * self.size
-        cells, own = starts + slates, starts + self._arms[number]
+        starts, width = n_arms * np.arange(size), n_arms * size
+        cells, own = starts + slates, starts + self._arms[number, :size]
         pairs = (cells[:, :, None] * width + cells[:, None]).ravel()
-        moments = np.bincount(pairs, chances.repeat(self.size**2), width**2).reshape(width, width)
+        moments = np.bincount(pairs, chances.repeat(size**2), width**2).reshape(width, width)
         inverse = np.linalg.pinv(moments, 1e-12, hermitian=True)
-        return moments[own, own], inverse[own].sum(axis=0).reshape(self.size, n_arms)
+        return moments[own, own], inverse[own].sum(axis=0).reshape(size, n_arms)
 
     def _adopt(self, marginals: np.ndarray, conditionals: np.ndarray) -> None:
         """Take the logging policy's chances, if the log's own agree with them."""
         for logged, own in ((self._marginals, marginals), (self._conditionals, conditionals)):
-            if logged is not None and not _same(logged, own):
+            if logged is not None and not _same(logged[self._filled], own[self._filled]):
                 raise InputError(
                     "The log's probabilities are not those of the policy said to have made it. "
                     "logged_by must be the policy as it was in every round, and so one that did "
@@ -233,11 +309,6 @@ class _Shown:
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
     return np.allclose(first, second, rtol=1e-3, atol=0)
-
-
-def _effective(weights: np.ndarray) -> float:
-    """Rounds, in the slot that has the fewest."""
-    return min(effective_rows(abs(column)) for column in weights.T)
 
 
 def _checked_names(given: str | Iterable[str] | None, lacks: dict[str, str]) -> list[str]:

@@ -54,7 +54,7 @@ def smoothed(log: Log, policy: Policy, bandwidth: float | None) -> Smoothed:
         raise InputError(f"The {form} policy has a density of its own: leave out bandwidth.")
     if form == "logging":
         return Smoothed(target_on_arms(policy, log.binned()), 0.0, None, _OWN_DENSITY)
-    if not isinstance(bins, Interval):
+    if form == "target" or not isinstance(bins, Interval):
         return _over_bins(log, policy)
     if form == "uniform":
         return Smoothed(*_uniform(log, bins), None, _OWN_DENSITY)
@@ -97,7 +97,7 @@ def _over_bins(log: Log, policy: Policy) -> Smoothed:
     space, binned, (form, value, label), remark = log.space, log.binned(), policy, _OWN_DENSITY
     if form == "agent":
         policy = Policy("array", agent_chances(value, log)[0], label)
-    elif form != "uniform":
+    elif form not in ("uniform", "target"):
         given = np.asarray(value)
         actions = np.broadcast_to(given, log.actions.shape) if given.shape == space.shape else given
         policy = Policy("array", space.arms(actions), label)

@@ -23,11 +23,13 @@ class Target(NamedTuple):
         logged: its chance of each row's logged arm.
         chances: from a slice of rows to `(rows, K)`, or None if only `logged` is known. A row
             sums to less than 1 where the target plays arms that the log does not have.
+        arms: where it plays one of the log's arms in each row for certain, those.
     """
 
     label: str
     logged: np.ndarray
     chances: Callable[[slice], np.ndarray] | None
+    arms: np.ndarray | None = None
 
 
 class Position(int):
@@ -36,12 +38,21 @@ class Position(int):
     name: str
 
 
+def weighed(chances: np.ndarray, table: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+    """The sum of chances × values in these rows of `chances`. One row of `table` may serve all."""
+    if chances.strides[0] == 0:  # Every row has the same.
+        return table @ np.ascontiguousarray(chances[0])
+    return np.einsum("ij,ij->i", chances[rows], table)
+
+
 def target_on_arms(policy: Policy, log: Log) -> Target:
     form, value, label = policy
+    if form == "target":
+        return value
     if form == "uniform":
         return _uniform(log)
     if form == "logging":  # Given the context, the logged arm is a draw from the logging policy.
-        return _arms(log.actions, log, label)._replace(logged=log.propensities)
+        return target_of_arms(log.actions, log, label)._replace(logged=log.propensities)
     if form == "constant":
         return _constant(value, label, log)
     if form == "column":
@@ -50,7 +61,7 @@ def target_on_arms(policy: Policy, log: Log) -> Target:
         return _chosen(arms_of(pd.Series(values), log)[codes], log, label)
     if form == "agent":
         chances, arms = agent_chances(value, log)
-        return _table(_checked_distributions(chances, log, label)[:, arms], log, label)
+        return target_of_table(_checked_distributions(chances, log, label)[:, arms], log, label)
     if form == "answers":
         return _array([_in_arm_order(each, log) for each in value], log, label, are_arms=True)
     return _array(_in_arm_order(value, log), log, label)
@@ -102,14 +113,14 @@ def _chosen(arms: np.ndarray, log: Log, label: str) -> Target:
     if (arms < 0).all():
         listed = listed_arms(log, np.ones(log.n_arms, np.bool_))
         raise InputError(f"No value of {label} is one of the log's arms, which are {listed}.")
-    return _arms(arms, log, label)
+    return target_of_arms(arms, log, label)
 
 
 def _uniform(log: Log) -> Target:
     masks, n_arms = log.masks, log.n_arms
     label = f"uniform play over {n_arms:,} arms"
     if masks is None:
-        return _table(np.broadcast_to(1 / n_arms, (len(log), n_arms)), log, label)
+        return target_of_table(np.broadcast_to(1 / n_arms, (len(log), n_arms)), log, label)
     allowed = masks.sum(axis=1)
     return Target(label, 1 / allowed, lambda rows: masks[rows] / allowed[rows, None])
 
@@ -118,15 +129,16 @@ def _fixed_arm(name: Any, log: Log) -> Target:
     arm = int(arms_of(pd.Series([name]), log)[0])
     if arm < 0:
         raise unknown("arm", name, log.arm_names)
-    return _arms(np.broadcast_to(arm, len(log)), log, f"always {log.arm_names[arm]}")
+    return target_of_arms(np.broadcast_to(arm, len(log)), log, f"always {log.arm_names[arm]}")
 
 
-def _arms(arms: np.ndarray, log: Log, label: str) -> Target:
-    every = np.arange(log.n_arms)
-    return Target(label, (arms == log.actions) * 1.0, lambda rows: arms[rows, None] == every)
+def target_of_arms(arms: np.ndarray, log: Log, label: str) -> Target:
+    every, known = np.arange(log.n_arms), arms if arms.min() >= 0 else None
+    logged = (arms == log.actions) * 1.0
+    return Target(label, logged, lambda rows: arms[rows, None] == every, known)
 
 
-def _table(chances: np.ndarray, log: Log, label: str) -> Target:
+def target_of_table(chances: np.ndarray, log: Log, label: str) -> Target:
     return Target(label, chances[np.arange(len(log)), log.actions], chances.__getitem__)
 
 
@@ -146,7 +158,7 @@ def _array(given: Any, log: Log, label: str, are_arms: bool = False) -> Target:
             raise InputError(f"The log has as many rows as arms; give {label} as {rows} × {rows}.")
         values = np.broadcast_to(values, (rows, n_arms))
     if values.shape == (rows, n_arms) and values.dtype.kind in "biuf":
-        return _table(_checked_distributions(values, log, label), log, label)
+        return target_of_table(_checked_distributions(values, log, label), log, label)
     if values.shape != (rows,):
         raise InputError(
             f"For this log, {label} must hold {rows:,} arms, or probabilities of shape "

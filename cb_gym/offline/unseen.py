@@ -1,29 +1,50 @@
 """The share of a target's play of which a log says nothing, and what it could earn."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ..data.logs.features import Features
 from ..data.logs.log import Log
 from ..data.logs.segments import Segments
 from ..data.logs.support import imbalance, is_off_balance, never_played
-from .intervals import ConfidenceInterval
-from .targets import Target
+from .intervals import ConfidenceInterval, Design, Terms, score_intervals
+from .targets import Target, weighed
 
 NEGLIGIBLE_SHARE = 1e-4
 _CERTAIN = 1 - 1e-9
 _STANDARD_ERRORS = 3  # So a log with full support is widened once in 700.
 
 
-def unplayable_share(log: Log, target: Target) -> float:
-    """The play on arms that the log masked, never played, or passed over for a certain one."""
+class Side(NamedTuple):
+    """One of two policies that are compared.
+
+    Attributes:
+        share: of its play, that of which the log says nothing.
+        credit: the outcome that `terms` give to that share; None if it is a model's.
+        typical: as for `score_intervals`.
+    """
+
+    terms: Terms
+    share: float
+    credit: Any
+    typical: Any = slice(None)
+
+
+def unplayable_shares(log: Log, target: Target) -> np.ndarray:
+    """Each row's play on arms that the log masked, never played, or passed over for certain."""
     certain = log.propensities >= _CERTAIN
     if target.chances is None:
-        return float((1 - target.logged[certain]).sum()) / len(log)
+        return (1 - target.logged) * certain
     played, covered = ~never_played(log), target.logged.copy()
-    for rows in log.features.chunks(log.n_arms):
-        possible = played if log.masks is None else played & log.masks[rows]
-        covered[rows] = (target.chances(rows) * possible).sum(axis=1)
-    return 1 - float(np.where(certain, target.logged, covered).mean())
+    if target.arms is not None:
+        covered = played[target.arms] * 1.0
+        covered *= True if log.masks is None else log.masks[np.arange(len(log)), target.arms]
+    else:
+        for rows in log.features.chunks(log.n_arms):
+            possible = played[None] if log.masks is None else played & log.masks[rows]
+            covered[rows] = weighed(target.chances(rows), possible)
+    return 1 - np.where(certain, target.logged, covered)
 
 
 def unseen_share(weights: np.ndarray, known: float, features: Features) -> float:
@@ -41,19 +62,34 @@ def unseen_share(weights: np.ndarray, known: float, features: Features) -> float
     return _lack_in_a_segment(weights, known, Segments(features))
 
 
-def with_unseen(
-    found: tuple[ConfidenceInterval, ConfidenceInterval],
+def compared(
+    target: Side,
+    baseline: Side | None,
+    logged: np.ndarray,
     log: Log,
-    share: float,
-    credit: float | None,
+    design: Design,
     worth: float = 1.0,
 ) -> tuple[ConfidenceInterval, ConfidenceInterval]:
-    """The intervals of a value and of its difference, if the unseen share may earn anything.
+    """The intervals of a value, and of its difference from a baseline's or the `logged` outcomes.
 
-    Args:
-        credit: the outcome that the estimate itself gives to that share; None if it is a model's.
-        worth: how many outcomes add up to a round's.
+    `worth` is how many outcomes add up to a round's.
     """
+    # No click so far does not mean that none can come.
+    unseen = 0.0 if logged.any() else worth * log.outcome_range()[1]
+    other = Terms(0.0, 1.0, logged) if baseline is None else baseline.terms
+    found = score_intervals(target.terms, other, unseen, target.typical, design)
+    if baseline is not None:
+        its, back = score_intervals(other, target.terms, unseen, baseline.typical, design)
+        back = _with_unseen((its, back.holding(found[1].negated())), log, baseline, worth)[1]
+        found = found[0], back.negated()
+    return _with_unseen(found, log, target, worth)
+
+
+def _with_unseen(
+    found: tuple[ConfidenceInterval, ConfidenceInterval], log: Log, side: Side, worth: float
+) -> tuple[ConfidenceInterval, ConfidenceInterval]:
+    """The unseen share may earn anything."""
+    _, share, credit, _ = side
     least, most = (worth * end for end in (_conceivable(log) if share else log.outcome_range()))
     lowest, highest = (least, most) if credit is None else (credit, credit)
     below, above = share * max(highest - least, 0), share * max(most - lowest, 0)

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from ...core.errors import warn
 from .features import Features
 from .log import Log
-from .segments import Segments
+from .segments import Segments, independent_rows
 
 _PARTS_OF_A_RANGE = 3
 _FEWEST_ROWS = 5
@@ -25,6 +25,9 @@ _FEWEST_ROWS = 5
 
 def leaking(log: Log, features: Features) -> np.ndarray:
     """The positions of such features among the shared ones."""
+    if log.units is not None:
+        first = independent_rows(log.clusters())
+        log, features = log[first], features.subset(first)
     segments = Segments(features, 1 if log.masks is None else log.n_arms)
     arms, weights = _arms_and_weights(log, rows := segments.rows)
     found = _restates(segments.values, log.outcomes[rows], arms)

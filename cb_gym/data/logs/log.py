@@ -141,6 +141,13 @@ class Log:
     def _extras(self, rows: Rows) -> dict[str, np.ndarray]:
         return {name: x[rows] for name in EXTRAS if (x := getattr(self, name)) is not None}
 
+    def clusters(self) -> np.ndarray | None:
+        """A number from 0 for each row's unit, if it has `units`. A row with none stands alone."""
+        if self.units is None:
+            return None
+        codes, known = pd.factorize(self.units)
+        return np.where(codes < 0, len(known) - 1 + (codes < 0).cumsum(), codes)
+
     def _set_arms(self, played: np.ndarray, n_arms: int | None, masks: Any) -> None:
         self.n_arms = _count_arms(n_arms, self.features, masks, played, self.origin)
         self.actions = checks.checked_actions(played, self.n_arms, self.origin)

@@ -49,7 +49,7 @@ def read_log(
     action: str | int | None = None,
     reward: str | int | None = None,
     loss: str | int | None = None,
-    propensity: str | int | None = None,
+    propensity: Any = None,
     features: Any = None,
     drop: Any = (),
     categorical: Any = (),
@@ -66,6 +66,8 @@ def read_log(
     cascade: bool | None = None,
     candidates: bool | None = None,
     action_range: tuple[float, float] | None = None,
+    spend: str | int | None = None,
+    unit: str | int | None = None,
     **reading: Any,
 ) -> Log:
     """Read a table, Vowpal Wabbit's text, DSJSON, or a log that cb-gym wrote.
@@ -79,7 +81,8 @@ def read_log(
         action: the column of actions, as numbers or names.
         reward, loss: the column of outcomes; give one of the two.
         propensity: the column with the chance of each logged action. Without such a column,
-            "uniform" declares that all arms were equally likely, and "estimate" fits a model.
+            give the chance itself, as in `1/3` or `{"a": 0.8, "b": 0.2}`. "uniform" declares that
+            all arms were equally likely, and "estimate" fits a model.
         features: the context's columns. By default all the others, less those in `drop`.
         categorical: columns whose numbers or phrases are categories.
         arms: their number, or a list of them. By default the actions that occur.
@@ -95,6 +98,8 @@ def read_log(
         position_weights, cascade: as for a `Slate`.
         action_range: where the action is a number, its least and greatest value. `propensity` is
             then the column of densities, or "uniform".
+        spend: the column of what each action used up.
+        unit: the column that says who each row was for, where one may have several rows.
         reading: how to read the file, as for a table: `header`, `sheet`, `format` and so on.
     """
     known = [each.name for each in fields(Reading)]
@@ -107,7 +112,7 @@ def read_log(
     options = Reading(**reading)
     roles = (action, reward, loss, propensity, features, drop, categorical, arms, arm_features)
     slots = (position, slate_id, conditional, position_weights, cascade)
-    columns = Columns(*roles, max_categories, text, embed, *slots, action_range)
+    columns = Columns(*roles, max_categories, text, embed, *slots, action_range, spend, unit)
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(map(is_decider_file, paths)):
         of_features = ("features", "drop", "categorical", "max_categories", "text", "embed")

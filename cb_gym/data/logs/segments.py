@@ -13,6 +13,11 @@ _QUANTILES = (0.1, 0.5, 0.9)
 _MOST_VALUES = 2**23
 
 
+def independent_rows(clusters: np.ndarray | None) -> Any:
+    """The first row of each. A unit may keep its arm, and checks of the weights take no such."""
+    return slice(None) if clusters is None else np.unique(clusters, return_index=True)[1]
+
+
 class Segments:
     """The rows above and below a few quantiles of each shared feature. Candidates have none.
 

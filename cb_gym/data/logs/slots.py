@@ -45,19 +45,26 @@ class Slots:
         return np.column_stack([0 * self.positions if each is None else each for each in parts])
 
     def table(self, actions: np.ndarray, origin: Origin) -> np.ndarray:
-        """`(slates, size)`: the row in each slot. Where rows stand alone, `(rows, 1)`."""
+        """`(slates, size)`: the row in each slot, or −1 past the end of a shorter slate.
+
+        Where rows stand alone, it is `(rows, 1)`.
+        """
         if self.slates is None:
             return np.arange(len(self.positions))[:, None]
         size, numbers = self.slate.size, pd.factorize(self.slates)[0]
         cells = numbers * size + self.positions
         counts = np.bincount(cells, minlength=(numbers.max() + 1) * size).reshape(-1, size)
         checks.refuse_rows(
-            (counts != 1).any(axis=1)[numbers],
+            (np.diff(counts, axis=1, prepend=1) > 0).any(axis=1)[numbers],
             origin,
-            lambda _: f"the slate does not have each of the {size} positions exactly once.",
+            lambda _: (
+                "the slate does not have each position exactly once, from the top to its end."
+            ),
         )
-        rows = cells.argsort().reshape(-1, size)
-        repeats = (np.diff(np.sort(actions[rows], axis=1), axis=1) == 0).any(axis=1)
+        rows = np.full(counts.shape, -1)
+        rows.flat[cells] = np.arange(len(cells))
+        arms = np.where(rows < 0, -1 - np.arange(size), actions[rows])
+        repeats = (np.diff(np.sort(arms, axis=1), axis=1) == 0).any(axis=1)
         checks.refuse_rows(repeats[numbers], origin, lambda _: "the slate repeats an arm.")
         return rows
 

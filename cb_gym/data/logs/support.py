@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...core.wording import first_few
 from .log import Log
+from .segments import Segments, independent_rows
 
 _STANDARD_ERRORS = 4
 _NEGLIGIBLE = 0.02
@@ -40,6 +42,7 @@ def is_off_balance(weights: np.ndarray, expected: float = 1.0) -> bool:
 
 def lack_of_support(log: Log) -> str | None:
     """The evidence, if any, that the logging policy could not play every arm in every row."""
+    log = log if log.units is None else log[independent_rows(log.clusters())]
     least, chances = log.propensities.min(), log.propensities
     # How many rounds a replay would accept if one arm were always played, and how many it should.
     accepted = np.bincount(log.actions, least / chances, log.n_arms)
@@ -50,4 +53,29 @@ def lack_of_support(log: Log) -> str | None:
     weights = 1 / ((log.n_arms if log.masks is None else log.masks.sum(axis=1)) * chances)
     if is_off_balance(weights):
         return f"the weights of uniform play average {weights.mean():.3g}, and not 1"
+    return None
+
+
+def gap_in_support(log: Log) -> str | None:
+    """As `lack_of_support`, but it also finds a lack too small to show among all the rows."""
+    if evidence := lack_of_support(log):
+        return evidence
+    if (never := never_played(log)).any():
+        return f"it never plays arm(s) {listed_arms(log, never)}"
+    log = log[independent_rows(log.clusters())]
+    allowed = np.ones((1, len(log))) if log.masks is None else log.masks.T
+    choices = log.n_arms if log.masks is None else log.masks.sum(axis=1)
+    if (certain := ((log.propensities == 1) & (choices > 1)).mean()) > _NEGLIGIBLE:
+        return f"{certain:.0%} of its rows could have played only the arm that they did"
+    segments = Segments(log.features, len(allowed))
+    arms, weights = log.actions[segments.rows], 1 / log.propensities[segments.rows]
+    by_arm = csr_array((weights, (arms, np.arange(len(arms)))), (log.n_arms, len(arms)))
+    margins = segments.critical_score(log.n_arms) * np.sqrt(by_arm.max(axis=1).toarray())
+    margins = np.where(margins > 0, margins, np.inf).reshape(-1, 1)
+    for weight, rows in segments.sums(by_arm, allowed[:, segments.rows].astype(np.float32)):
+        if (short := rows - weight > margins * np.sqrt(rows.clip(1))).any():
+            place = segments.places[short.any(axis=0).argmax()]
+            name = log.feature_names[place] if log.feature_names else f"feature {place}"
+            arm_names = listed_arms(log, short.any(axis=1))
+            return f"for some values of {name}, it seldom or never plays arm(s) {arm_names}"
     return None

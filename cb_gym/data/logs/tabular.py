@@ -25,6 +25,7 @@ from .checks import Origin, refuse_rows
 from .features import Features, as_features, check_products, joined_names
 from .leaks import leaking, left_out
 from .log import Arms, Log, declared_names, positions
+from .stated import stated, stated_propensities
 
 _USUAL_NAMES = {
     "action": ("action", "arm"),
@@ -38,7 +39,7 @@ class Columns(NamedTuple):
     action: str | int | None
     reward: str | int | None
     loss: str | int | None
-    propensity: str | int | None
+    propensity: Any
     features: Any
     drop: Any
     categorical: Any
@@ -53,6 +54,8 @@ class Columns(NamedTuple):
     position_weights: Any = None
     cascade: bool | None = None
     action_range: Any = None
+    spend: str | int | None = None
+    unit: str | int | None = None
 
 
 def table_log(frame: Frame, columns: Columns, loss_range: tuple[float, float] | None) -> Log:
@@ -84,7 +87,8 @@ def _read(
     of_arms = _columns_of_arms(frame, roles) if columns.action_range is None else []
     frame = frame.with_spellings([*categorical, *of_arms])
     lines = frame.cells.index.to_numpy()
-    outcomes = tuple(frame.names[at] for at in roles.values()) + leaks
+    outcomes = tuple(frame.names[at] for role, at in roles.items() if role != "unit")
+    outcomes += leaks
     origin = Origin(frame.source, lines, frame.unit, frame, labelled=True, outcomes=outcomes)
     origin = replace(origin, leaks=leaks)
     features = shared = features_of_table(frame, columns, roles)
@@ -102,8 +106,10 @@ def _read(
         propensities = None
     elif estimated:
         propensities = estimated_propensities(features.standardised().matrix(), actions, len(names))
-    else:
+    elif columns.propensity == "uniform":
         propensities = np.full(len(frame), 1 / len(names))
+    else:
+        propensities = stated_propensities(stated(columns.propensity), names)[actions]
     log = Log(
         features,
         actions,
@@ -114,8 +120,16 @@ def _read(
         loss_range=loss_range,
         origin=replace(origin, arm_names=names, estimated=estimated),
         **_slots(frame, columns, roles, len(names)),
+        **_extras(frame, roles),
     )
     return log, shared
+
+
+def _extras(frame: Frame, roles: dict[str, int]) -> dict[str, Any]:
+    return {
+        "spend": frame.numbers(roles["spend"]) if "spend" in roles else None,
+        "units": frame.cells.iloc[:, roles["unit"]].to_numpy() if "unit" in roles else None,
+    }
 
 
 def _log_of_numbers(
@@ -125,18 +139,20 @@ def _log_of_numbers(
     for name in ("arms", "arm_features", "position", "slate_id", "conditional"):
         if getattr(columns, name) is not None:
             raise InputError(f"With an action_range the action is a number: leave out {name}=.")
-    if "propensity" not in roles and columns.propensity != "uniform":
+    density = stated(columns.propensity) or 1 / (high - low)
+    if "propensity" not in roles and (columns.propensity == "estimate" or type(density) is dict):
         raise InputError("Densities cannot be estimated: name their column, or say 'uniform'.")
-    read = {role: frame.numbers(at) for role, at in roles.items()}
+    read = {role: frame.numbers(at) for role, at in roles.items() if role != "unit"}
     return Log(
         features,
         read["action"],
-        read.get("propensity", np.full(len(frame), 1 / (high - low))),
+        read.get("propensity", np.full(len(frame), density)),
         rewards=read.get("reward"),
         losses=read.get("loss"),
         loss_range=loss_range,
         action_range=(low, high),
         origin=origin,
+        **_extras(frame, roles),
     )
 
 
@@ -186,10 +202,12 @@ def _roles(frame: Frame, columns: Columns) -> dict[str, int]:
     if columns.reward is not None and columns.loss is not None:
         raise InputError("Give the outcome as reward or as loss, not both.")
     given = {role: getattr(columns, role) for role in _USUAL_NAMES}
-    has_no_column = given["propensity"] in {"uniform", "estimate"} - set(frame.names)
+    has_no_column = stated(given["propensity"], frame.names) is not None
+    has_no_column |= str(given["propensity"]) in {"uniform", "estimate"} - set(frame.names)
     if has_no_column:
         given["propensity"] = None
-    given |= {role: getattr(columns, role) for role in ("position", "slate_id", "conditional")}
+    others = ("position", "slate_id", "conditional", "spend", "unit")
+    given |= {role: getattr(columns, role) for role in others}
     has_no_column |= columns.conditional is not None
     roles = {
         role: frame.position(name, f"{role} column")
@@ -204,7 +222,7 @@ def _roles(frame: Frame, columns: Columns) -> dict[str, int]:
                 raise _unnamed(frame, wanted)
             roles.update(usual)
     if len(set(roles.values())) < len(roles):
-        raise InputError("The action, the outcome and the probability need a column each.")
+        raise InputError("The action, the outcome, the probability and so on need a column each.")
     return roles
 
 

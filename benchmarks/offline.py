@@ -1,6 +1,6 @@
-"""How near the off-policy estimates come, how often their intervals cover, and how IPS scales.
+"""How near the off-policy estimates come, how often their intervals cover, and their time.
 
-python benchmarks/offline.py [accuracy] [coverage] [scaling]
+python benchmarks/offline.py [accuracy] [coverage] [scaling] [arms]
 
 Coverage takes about two minutes, and runs only when it is named.
 """
@@ -95,8 +95,23 @@ def scaling() -> None:
         )
 
 
+def arms() -> None:
+    print("evaluate on 100,000 rows: 1,000 arms over 100 (target: at most 8×; aim: 2×)")
+    for policy in ("uniform", 0):
+        seconds = []
+        for count in (100, 100, 1000):  # The first loads what is needed.
+            rng, rows = np.random.default_rng(0), 10**5
+            x, played = rng.normal(size=(rows, 10)), rng.integers(count, size=rows)
+            rewards = rng.random(rows) < 0.2 + 0.1 * np.tanh(x[np.arange(rows), played % 10])
+            log = Log(x, played, np.full(rows, 1 / count), rewards=rewards)
+            began = time.process_time()
+            evaluate(log, policy)
+            seconds.append(time.process_time() - began)
+        print(f"  policy={policy!r}: {seconds[2]:.2f} s, {seconds[2] / seconds[1]:.1f}×")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", CBGymWarning)
-    parts = {each.__name__: each for each in (accuracy, coverage, scaling)}
-    for name in sys.argv[1:] or ("accuracy", "scaling"):
+    parts = {each.__name__: each for each in (accuracy, coverage, scaling, arms)}
+    for name in sys.argv[1:] or ("accuracy", "scaling", "arms"):
         parts[name]()

@@ -9,6 +9,7 @@ from .frozen import among_allowed
 from .targets import Target, target_of_arms
 
 BEST_ARM = "best-arm"
+_DRAWS = 200
 
 
 def has_best_arm(log: Log) -> bool:
@@ -43,7 +44,8 @@ def best_arm(log: Log, folds: np.ndarray, budget: float | None = None) -> Target
     is_mixed = mix.max(axis=1).min() < 1
     label = "the best mix of arms within the budget" if is_mixed else f"the best arm ({names})"
     if log.masks is None and not is_mixed:
-        return target_of_arms(mix.argmax(axis=1)[folds], log, label)
+        target = target_of_arms(mix.argmax(axis=1)[folds], log, label)
+        return target._replace(instability=_instability(log) * (budget is None))
 
     def chances(rows: slice) -> np.ndarray:
         own = mix[folds[rows]]
@@ -52,7 +54,20 @@ def best_arm(log: Log, folds: np.ndarray, budget: float | None = None) -> Target
     logged = np.empty(len(log))
     for rows in log.features.chunks(log.n_arms):
         logged[rows] = np.take_along_axis(chances(rows), log.actions[rows, None], 1)[:, 0]
-    return Target(label, logged, chances)
+    return Target(label, logged, chances, instability=_instability(log) * (budget is None))
+
+
+def _instability(log: Log) -> float:
+    """Half the chance that two new logs would differ in their best arm: folds share most rows.
+
+    The folds themselves would not show it, for they all agree when one arm has been lucky.
+    """
+    every, weights = np.arange(len(log)), 1 / log.propensities
+    means, totals = arm_means(log, log.rewards, every, -np.inf), np.bincount(log.actions, weights)
+    misses = np.bincount(log.actions, (weights * (log.rewards - means[log.actions])) ** 2)
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(totals)))
+    winners = (means[: len(totals)] + noise * np.sqrt(misses) / totals.clip(1e-300)).argmax(axis=1)
+    return float(1 - ((np.bincount(winners) / _DRAWS) ** 2).sum()) / 2
 
 
 def ranks_of(rewards: np.ndarray, spends: np.ndarray) -> np.ndarray:

@@ -40,7 +40,8 @@ class FittedPolicy:
         against_one_arm: bool = False,
     ) -> None:
         self.agent, self.evaluation = agent, evaluation
-        self._parts = parts = [_rule_table(rules, evaluation)] if rules else []
+        parts: list[Any] = [_rule_table(rules, evaluation)] if rules else []
+        self._parts = parts
         if rules and evaluation:
             parts.append(
                 f"Each lift is over {evaluation.baseline}. It comes from fits that did not see the "
@@ -110,6 +111,8 @@ def _rule_table(rules: Mapping[str, np.ndarray], evaluation: Evaluation | None) 
 def _whether_it_pays(result: Evaluation, personalises: bool) -> str:
     against = f"Against {result.baseline}, {result.difference_text()}."
     if not personalises:
+        if result.best.difference == 0:  # Its interval says nothing of what other rules might gain.
+            against = f"It is {result.baseline}."
         return f"No rule was found by which personalising pays, so it treats all alike. {against}"
     if result.verdict == "better":
         return f"Personalising pays. {against}"

@@ -26,7 +26,7 @@ def groups_of(log: Log, by: Any) -> dict[str, np.ndarray]:
     if np.shape(by) == (len(log),):
         name = getattr(by, "name", None)
         return _split("" if name is None else str(name), pd.Series(by).reset_index(drop=True))
-    names, columns, groups = [by] if isinstance(by, str) else by, NamedColumns(log), {}
+    names, columns, groups = [by] if isinstance(by, str) else by, NamedColumns(log), Groups()
     if not np.iterable(names) or not all(isinstance(each, str) for each in names):
         raise InputError(
             f"by takes a column's name, a list of names, or a label for each of {len(log):,} rows."

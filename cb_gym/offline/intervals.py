@@ -60,10 +60,13 @@ class Design(NamedTuple):
     Attributes:
         clusters: a number for each row's unit, or None where rows are independent.
         tests: how many intervals must all hold at once (Bonferroni).
+        inflation: the factors on the variances of a value and of a difference. The folds of a
+            cross-fitted policy are correlated, since each helps to choose what the others play.
     """
 
     clusters: np.ndarray | None = None
     tests: int = 1
+    inflation: tuple[float, float] = (1.0, 1.0)
 
     def critical_score(self, each: np.ndarray) -> float:
         """How many standard errors of independent rows the interval of their mean reaches."""
@@ -93,7 +96,8 @@ def score_intervals(
     each = terms.each()
     rows, gaps = len(each), each - baseline.each()
     own, paired = _Moments.of(each), _Moments.of(gaps)
-    z, paired_z = design.critical_score(each), design.critical_score(gaps)
+    z, paired_z = np.sqrt(design.inflation).tolist()
+    z, paired_z = z * design.critical_score(each), paired_z * design.critical_score(gaps)
     total = float(terms.weights.sum())
     centre = float(terms.weights @ terms.residuals) / total if total else 0.0
     halves, paired_halves = [], []

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -125,11 +126,12 @@ class _Trees:
         self._places = log.features.commonest()
         values = np.asfortranarray(log.features.values(slice(None), self._places))
         self._splits = Splits.of(values, [thresholds_of(each, log) for each in values.T])
-        self._price = 0.0 if budget is None else self._price_within(budget)
+        self._prices = [0.0] if budget is None else self._prices_near(budget)
+        self._depth = self._chosen_depth() if depth is None else depth
 
     def __call__(self, without: frozenset[int]) -> FittedTree:
-        depth = self._chosen_depth(without) if self._depth is None else self._depth
-        (tree, chances), splits = self._trees(without)[depth], self._splits
+        depth, splits = self._depth or 0, self._splits
+        tree, chances = self._trees(without)[depth]
         (agent := FittedTree(depth))._set_problem(self._spec, None, self._seed)
         agent.chances[:, self._played], agent.ranks[:] = chances, self._ranks
         agent.thresholds[:], used = np.inf, tree >= 0
@@ -137,22 +139,20 @@ class _Trees:
         agent.features[used] = self._places[splits.columns[tree[used]]]
         return agent
 
-    def _chosen_depth(self, without: frozenset[int]) -> int:
+    def _chosen_depth(self) -> int:
         """By cross-validation: the least that no other beats by a standard error."""
-        others, rows = {*np.unique(self._folds).tolist()} - without, _rows(self._folds, without)
-        if len(others) < 2:
+        if len(folds := np.unique(self._folds).tolist()) < 2:
             return 0
-        net = self._scores - self._price * self._spends
-        values = np.zeros((len(net), USUAL_DEPTH + 1))
-        for fold in others:
+        values = np.zeros((len(self._scores), USUAL_DEPTH + 1))
+        for fold in folds:
             held = np.flatnonzero(self._folds == fold)
-            for depth, (tree, chances) in enumerate(self._trees(without | {fold})):
-                values[held, depth] = (chances[self._splits.leaves(tree, held)] * net[held]).sum(1)
-        values = values[rows]
+            for depth, (tree, chances) in enumerate(self._trees(frozenset([fold]))):
+                plays = chances[self._splits.leaves(tree, held)]
+                values[held, depth] = (plays * self._scores[held]).sum(axis=1)
         gaps = values[:, [values.sum(axis=0).argmax()]] - values
         noise = gaps - gaps.mean(axis=0)
         if self._clusters is not None:
-            noise = totals(self._clusters[rows], self._clusters.max() + 1, noise)
+            noise = totals(self._clusters, self._clusters.max() + 1, noise)
         return int(np.argmax(gaps.sum(axis=0) <= np.sqrt((noise**2).sum(axis=0))))
 
     def _trees(self, without: frozenset[int]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -161,10 +161,14 @@ class _Trees:
             rows = _rows(self._folds, without)
             budget = None if self._budget is None else self._budget * len(rows)
             depth = USUAL_DEPTH if self._depth is None else self._depth
-            self._grown[without] = [
-                (tree, best_mix(*self._in_leaves(tree, rows), budget))
-                for tree in self._search(rows, self._price, depth)
-            ]
+
+            def planted(tree: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+                scores, spends = self._in_leaves(tree, rows)
+                chances = best_mix(scores, spends, budget)
+                return float((chances * scores).sum()), tree, chances
+
+            found = zip(*(self._search(rows, x, depth) for x in self._prices), strict=True)
+            self._grown[without] = [max(map(planted, x), key=itemgetter(0))[1:] for x in found]
         return self._grown[without]
 
     def _search(self, rows: np.ndarray, price: float, depth: int) -> list[np.ndarray]:
@@ -175,8 +179,8 @@ class _Trees:
         leaves, count = self._splits.leaves(tree, rows), len(tree) + 1
         return totals(leaves, count, self._scores[rows]), totals(leaves, count, self._spends[rows])
 
-    def _price_within(self, budget: float) -> float:
-        """That at which a tree spends about the budget. Its leaves then spend it exactly."""
+    def _prices_near(self, budget: float) -> list[float]:
+        """Those at which a tree spends about the budget. Its leaves then spend it exactly."""
         rows, depth = np.arange(len(self._folds)), 2 if self._depth is None else min(self._depth, 2)
 
         def spent_at(price: float) -> float:
@@ -185,4 +189,5 @@ class _Trees:
 
         guess = usual_price(*self._in_leaves(self._search(rows, 0.0, depth)[-1], rows))
         low, high, _ = prices_within(budget * len(rows), spent_at, guess, steps=6)
-        return (low + high) / 2
+        # At the price itself, a leaf that the budget covers only in part would gain nothing.
+        return sorted({0.8 * low, low, high})

@@ -1,6 +1,7 @@
 """Learning from a log: a warm start for any agent, and a policy valued on other rows."""
 
 import copy
+import itertools
 import math
 import warnings
 from dataclasses import replace
@@ -25,12 +26,13 @@ from .best_arm import BEST_ARM, arm_means, best_arm, has_best_arm
 from .evaluation import FOLDS, evaluate
 from .fitted_policy import FittedPolicy
 from .groups import Groups
-from .learners import learner_for
+from .learners import Learner, learner_for
 from .policy import Policy
 from .rules import rules_of
 from .targets import Target, target_of_table
 
 _MOST_DEPTH = 6
+_SAMPLED = 1000
 
 
 def warm_start(
@@ -123,15 +125,14 @@ def fit_policy(
     learn = learner_for(training, own_folds, policies, oracle, depth, budget, seed)
     agent = learn(frozenset())
     rules = rules_of(agent, judged)
-    if (holdout is not None and judged is log) or not folds.any():
+    if (holdout is not None and judged is log) or np.ptp(folds) == 0:
         return FittedPolicy(agent, None, log, rules)
+    label = f"the {agent.name.replace('-', ' ').replace('linear', 'linear policy')}"
+    label += ", net of spend" * (spend is not None and budget is None)
     if judged is log:
-        chances = np.empty((len(log), log.n_arms))
-        for fold in np.unique(folds).tolist():
-            own = folds == fold
-            chances[own] = agent_chances(learn(frozenset([fold])), log[own])[0]
+        target = _cross_fitted(learn, log, folds, label)
     else:
-        chances = agent_chances(agent, judged)[0]
+        target = target_of_table(agent_chances(agent, judged)[0], judged.binned(), label)
     if baseline is None:
         baseline = BEST_ARM if has_best_arm(log) else "logging"
     if against_one_arm := isinstance(baseline, str) and baseline == BEST_ARM:
@@ -139,11 +140,19 @@ def fit_policy(
         if judged is not log:
             best = target_of_table(best.chances(slice(None))[held], judged.binned(), best.label)
         baseline = _policy(best)
-    label = f"the {agent.name.replace('-', ' ').replace('linear', 'linear policy')}"
-    label += ", net of spend" * (spend is not None and budget is None)
-    target = _policy(target_of_table(chances, judged.binned(), label))
-    evaluation = evaluate(judged, target, baseline=baseline, by=Groups(rules), seed=seed)
+    evaluation = evaluate(judged, _policy(target), baseline=baseline, by=Groups(rules), seed=seed)
     return FittedPolicy(agent, evaluation, judged, rules, against_one_arm)
+
+
+def _cross_fitted(learn: Learner, log: Log, folds: np.ndarray, label: str) -> Target:
+    """In each fold, it plays as the fit to the other folds does."""
+    chances, sample, plays = np.empty((len(log), log.n_arms)), log[:: -(-len(log) // _SAMPLED)], []
+    for fold in np.unique(folds).tolist():
+        agent = learn(frozenset([fold]))
+        chances[folds == fold] = agent_chances(agent, log[folds == fold])[0]
+        plays.append(agent_chances(agent, sample)[0])
+    apart = np.mean([abs(a - b).sum(axis=1).mean() for a, b in itertools.combinations(plays, 2)])
+    return target_of_table(chances, log.binned(), label)._replace(instability=float(apart) / 2)
 
 
 def _policy(target: Target) -> Policy:

@@ -90,7 +90,7 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
-        """ "better", "worse" or "unclear": what the interval of `best` says of the difference."""
+        """What the interval of `best` says of the difference: "better", "worse" or "unclear"."""
         low, high = self.best.difference_low, self.best.difference_high
         if not (low > 0 or high < 0):
             return "unclear"

@@ -126,7 +126,8 @@ class _Rows:
     ) -> None:
         self._log, self._threshold, self._outcomes = log, threshold, log.outcomes[rows]
         clusters, self._found = log.clusters(), dict[str, Intervals]()
-        self.design = Design(None if clusters is None else clusters[rows], tests)
+        own = None if clusters is None else clusters[rows]
+        self.design = Design(own, tests, _inflation(log, [each.target for each in aims]))
         self.independent = first = independent_rows(self.design.clusters)
         self.weights = [each.target.logged[rows] / log.propensities[rows] for each in aims]
         self.known = [float(np.broadcast_to(each.known, len(log))[rows].mean()) for each in aims]
@@ -169,6 +170,15 @@ class _Rows:
         return Estimate(name, *own, formulas.effective_rows(used), float(used.max()), *paired)
 
 
+def _inflation(log: Log, targets: list[Target]) -> tuple[float, float]:
+    """The variance that comes from play which changes with the fold counts twice."""
+    if not (unstable := sum(each.instability for each in targets)):
+        return 1.0, 1.0
+    other = targets[1].logged if targets[1:] else log.propensities
+    apart = float((abs(targets[0].logged - other) / log.propensities).mean()) / 2
+    return 1 + targets[0].instability, 1 + unstable / max(apart, unstable)
+
+
 def _predictions(log: Log, targets: list[Target], model: Any, seed: int) -> list[Predictions]:
     fitted = OutcomeModel(log, model, seed)
     every: list[Any] = [target_of_arms(log.actions, log, ""), *targets]
@@ -208,7 +218,7 @@ def _spend(log: Log, target: Target, whole: _Rows) -> ConfidenceInterval | None:
         for rows in log.features.chunks(log.n_arms):
             base[rows] = _expected(target.chances(rows), means[None])
     terms, most = Terms(base, whole.weights[0], spend - usual), float(spend.max())
-    value, low, high = score_intervals(terms, terms, design=whole.design)[0]
+    value, low, high = score_intervals(terms, terms, design=Design(whole.design.clusters))[0]
     slack = whole.shares[0] * most
     return ConfidenceInterval(value, low - slack, high + slack).within(0, most)
 

@@ -168,14 +168,14 @@ class _Shown:
     ) -> Estimate:
         """From the target and any baseline, in some of the rounds."""
         found: list[Any] = []
-        for weights, shares, _ in sides:
+        for each, shares, _ in sides:
             share = shares[name]
             if not isinstance(rounds, slice):  # All that is unseen may lie in these rounds.
                 share = min(1.0, share / rounds.mean())
-            found.append(Side(self._terms(weights[name], self._outcomes, rounds), share, 0.0))
+            found.append(Side(self._terms(each[name], self._outcomes, rounds), share, 0.0))
         design = Design(None if self._clusters is None else self._clusters[rounds], tests)
         worth, weights = self._worth[rounds].sum(axis=1).mean(), sides[0].weights[name]
-        target, baseline = (*found, None)[:2]
+        target, baseline = found[0], found[1] if found[1:] else None
         own, paired = compared(target, baseline, self.totals[rounds], self._log, design, worth)
         largest = float(abs(weights * self._filled)[rounds].max())
         return Estimate(name, *own, self.effective(weights, rounds), largest, *paired)

@@ -24,12 +24,14 @@ class Target(NamedTuple):
         chances: from a slice of rows to `(rows, K)`, or None if only `logged` is known. A row
             sums to less than 1 where the target plays arms that the log does not have.
         arms: where it plays one of the log's arms in each row for certain, those.
+        instability: where it was cross-fitted, the chance that two folds' fits play other arms.
     """
 
     label: str
     logged: np.ndarray
     chances: Callable[[slice], np.ndarray] | None
     arms: np.ndarray | None = None
+    instability: float = 0.0
 
 
 class Position(int):

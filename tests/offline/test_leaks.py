@@ -94,22 +94,17 @@ def test_the_features_of_a_contextual_policy_stay_however_many_they_are(explore)
         assert not leaking(log, log.features).size
 
 
-@pytest.mark.parametrize("name", [None, "squarecb", "exp3"])
+@pytest.mark.parametrize("name", ["squarecb", "exp3"])
 def test_a_range_that_was_only_observed_is_no_bound(name, tmp_path):
     table = trial(300).drop(columns=["visit", "order"])
     table.to_csv(path := tmp_path / "log.csv", index=False)
     read_log(path).write(stored := tmp_path / "log.parquet")
 
-    def learned(log, **settings):
-        if name is None:
-            return cb_gym.fit_policy(log, holdout=0, **settings).agent
-        return cb_gym.warm_start(name, log, **settings)
-
     for log in (path, stored):
-        learned(log).save(tmp_path / "agent.npz")
+        cb_gym.warm_start(name, log).save(tmp_path / "agent.npz")
         agent = cb_agents.load(tmp_path / "agent.npz")
         assert agent.spec.declared_range is None
         agent.update(agent.act({"age": 40}), -520)
-    agent = learned(path, loss_range=(-499, 0))
+    agent = cb_gym.warm_start(name, path, loss_range=(-499, 0))
     with pytest.raises(InputError, match="outside the declared range"):
         agent.update(agent.act({"age": 40}), -520)

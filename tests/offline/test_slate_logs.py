@@ -91,8 +91,8 @@ def test_each_estimator_gets_the_kind_of_probability_that_it_needs():
         evaluate(log, [2, 1], estimators="pseudo-inverse")
     with pytest.raises(InputError, match="not those of the policy"):
         evaluate(log, [2, 1], logged_by="uniform")
-    with pytest.raises(InputError, match=r"row 5 .* each of the 2 positions exactly once"):
-        evaluate(log[:5])
+    with pytest.raises(InputError, match=r"row 1 .* each position exactly once"):
+        evaluate(log[1:])
 
 
 @pytest.mark.parametrize(("n_arms", "size"), [(5, 3), (4, 4), (3, 1)])
@@ -202,3 +202,41 @@ def test_a_slot_that_the_log_never_matches_may_hold_anything():
     with pytest.warns(cb_gym.CBGymWarning, match="only 0 effective rounds"):
         estimate = evaluate(log, [0, 2])["prefix"]
     assert (estimate.value, estimate.high) == (1, 2)
+
+
+def ragged_log(n_arms=3):
+    """Every slate of 1, 2 and 3 slots, uniformly. Each length is a third of the pages."""
+    slates = [x[:size] for size in (1, 2, 3) for x in itertools.permutations(range(n_arms), 3)]
+    rows = [(page, at, arm) for page, slate in enumerate(slates) for at, arm in enumerate(slate)]
+    frame = pd.DataFrame(rows, columns=["page", "rank", "action"])
+    frame = frame.assign(reward=(1 + frame.action) / (4 + 4 * frame["rank"]), price=frame.action)
+    frame = frame.assign(long=frame.groupby("page").page.transform("size") > 1)
+    settings = {"propensity": "uniform", "position": "rank", "slate_id": "page", "spend": "price"}
+    return cb_gym.read_log(frame.sample(frac=1, random_state=0), **settings)
+
+
+@pytest.mark.parametrize("n_arms", [3, 4])
+@pytest.mark.parametrize("logged_by", [None, "agent"])
+def test_slates_of_several_lengths_are_valued_as_far_as_each_goes(n_arms, logged_by, tmp_path):
+    def value(first, second, third):
+        return (1 + first) / 4 + 2 / 3 * (1 + second) / 8 + 1 / 3 * (1 + third) / 12
+
+    ragged_log(n_arms).write(path := tmp_path / "log.parquet")
+    logger = logged_by and PlackettLuce(*[1] * n_arms)
+    result = evaluate(path, [2, 0, 1], baseline=[0, 1, 2], logged_by=logger)
+    assert [each.value for each in result.estimates] == pytest.approx([value(2, 0, 1)] * 3)
+    assert result.best.difference == pytest.approx(value(2, 0, 1) - value(0, 1, 2))
+    assert result.spend.value == pytest.approx(2 + 1 / 3)
+    assert "slate of 1 to 3" in result.target
+    middle = (n_arms - 1) / 2
+    assert evaluate(path, PlackettLuce(*[1] * n_arms)).best.value == pytest.approx(
+        value(middle, middle, middle)
+    )
+
+
+def test_short_slates_have_segments_and_teach_only_their_own_slots():
+    segments = evaluate(log := ragged_log(), [2, 0, 1], by="long").segments()
+    assert segments.value.tolist() == pytest.approx([3 / 4, 3 / 4 + 1 / 8 + 1 / 12])
+    assert cb_gym.warm_start("ucb1", log).rounds_learned == len(log)
+    with pytest.raises(InputError, match="'best-arm' needs one action a row"):
+        evaluate(log, baseline="best-arm")

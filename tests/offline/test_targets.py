@@ -118,7 +118,7 @@ def test_an_agent_that_does_not_fit_is_refused(trained):
 
 def test_a_fitted_policy_is_valued_on_rows_that_it_never_saw(world):
     rules = [lambda x: 0, lambda x: 2, world.threshold, lambda x: 1]
-    policy = fit_policy(world.log(3000), policies=rules)
+    policy = fit_policy(world.log(3000), policies=rules, holdout=0.3)
     assert [policy([0.1, 0.5]), policy([0.9, 0.5])] == [0, 1]
     assert policy.evaluation.rows == 900
     assert policy.evaluation.best.low < world.threshold_value < policy.evaluation.best.high

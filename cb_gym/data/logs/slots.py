@@ -55,7 +55,7 @@ class Slots:
         cells = numbers * size + self.positions
         counts = np.bincount(cells, minlength=(numbers.max() + 1) * size).reshape(-1, size)
         checks.refuse_rows(
-            (np.diff(counts, axis=1, prepend=1) > 0).any(axis=1)[numbers],
+            np.diff(counts, axis=1, prepend=1).max(axis=1)[numbers] > 0,
             origin,
             lambda _: (
                 "the slate does not have each position exactly once, from the top to its end."
@@ -64,7 +64,7 @@ class Slots:
         rows = np.full(counts.shape, -1)
         rows.flat[cells] = np.arange(len(cells))
         arms = np.where(rows < 0, -1 - np.arange(size), actions[rows])
-        repeats = (np.diff(np.sort(arms, axis=1), axis=1) == 0).any(axis=1)
+        repeats: Any = (np.diff(np.sort(arms, axis=1), axis=1) == 0).any(axis=1)
         checks.refuse_rows(repeats[numbers], origin, lambda _: "the slate repeats an arm.")
         return rows
 

@@ -48,14 +48,14 @@ def for_each_arm(what: str, given: Any, names: Sequence[str]) -> np.ndarray:
     return amounts
 
 
-def stated_propensities(given: Any, names: Sequence[str]) -> np.ndarray:
-    """Each arm's. They may sum to less than 1, since the log need not hold every arm."""
+def stated_propensities(given: Any, names: Sequence[str], actions: np.ndarray) -> np.ndarray:
+    """Each row's. The arms' may sum to less than 1, since the log need not hold every arm."""
     if not isinstance(given, Mapping):
         given = [given] * len(names)
     chances = for_each_arm("propensity", given, names)
-    if chances.sum() > 1 + _ROUNDING:
+    if (played := chances[np.unique(actions)]).sum() > 1 + _ROUNDING:
         raise InputError(
-            f"The propensities of the {len(names):,} arms sum to {chances.sum():.3g}, which is "
+            f"The propensities of the {len(played):,} arms sum to {played.sum():.3g}, which is "
             "more than 1. Give each arm its own, as in propensity={'a': 0.8, 'b': 0.2}."
         )
-    return chances
+    return chances[actions]

@@ -109,7 +109,7 @@ def _read(
     elif columns.propensity == "uniform":
         propensities = np.full(len(frame), 1 / len(names))
     else:
-        propensities = stated_propensities(stated(columns.propensity), names)[actions]
+        propensities = stated_propensities(stated(columns.propensity), names, actions)
     log = Log(
         features,
         actions,

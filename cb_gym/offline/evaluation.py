@@ -10,6 +10,7 @@ from ..data.logs.log import Log
 from ..data.logs.outcome_model import folds_of
 from ..data.logs.reading import as_log
 from .best_arm import BEST_ARM, best_arm
+from .estimators import Estimate  # noqa: F401  Stored pickles name it here.
 from .groups import groups_of
 from .policy import Policy, read_policy
 from .result import Evaluation

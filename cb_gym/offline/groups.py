@@ -47,7 +47,7 @@ def _split(name: str, cells: pd.Series) -> dict[str, np.ndarray]:
     if cells.dtype.kind in "iufmM" and len(counts) > _MOST_NUMBERS:
         edges = cells.quantile(_QUARTILES, interpolation="lower").drop_duplicates().tolist()
         places = sum((cells > each).to_numpy(bool, na_value=False) * 1 for each in edges)
-        ends, name = [*map(as_text, edges)], name or "by"
+        ends, name = [as_text(each).removesuffix(" 00:00:00") for each in edges], name or "by"
         between = [f"{low} < {name} ≤ {high}" for low, high in itertools.pairwise(ends)]
         labels = [f"{name} ≤ {ends[0]}", *between, f"{name} > {ends[-1]}"]
         groups = {label: (places == at) & ~gaps for at, label in enumerate(labels)}

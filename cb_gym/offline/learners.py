@@ -145,10 +145,13 @@ class _Trees:
             return 0
         values = np.zeros((len(self._scores), USUAL_DEPTH + 1))
         for fold in folds:
-            held = np.flatnonzero(self._folds == fold)
+            held = self._folds == fold
             for depth, (tree, chances) in enumerate(self._trees(frozenset([fold]))):
-                plays = chances[self._splits.leaves(tree, held)]
-                values[held, depth] = (plays * self._scores[held]).sum(axis=1)
+                plays = chances[self._splits.leaves(tree, np.arange(len(held)))]
+                earned, spent = ((plays * x).sum(axis=1) for x in (self._scores, self._spends))
+                planned = spent[~held].mean()
+                # A tree gets no credit for spending more in these rows than it planned to.
+                values[held, depth] = (earned - self._prices[-1] * (spent - planned))[held]
         gaps = values[:, [values.sum(axis=0).argmax()]] - values
         noise = gaps - gaps.mean(axis=0)
         if self._clusters is not None:

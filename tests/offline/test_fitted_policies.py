@@ -127,11 +127,11 @@ def test_a_budget_goes_to_those_who_gain_most(oracle):
     assert "best mix of arms" in policy.conclusion
 
 
-@pytest.mark.parametrize("oracle", ["tree", "linear"])
-def test_where_all_gain_alike_a_budget_is_a_lottery(oracle):
+@pytest.mark.parametrize("settings", [{"oracle": "tree", "depth": 0}, {}])
+def test_where_all_are_treated_alike_a_budget_is_a_lottery(settings):
     frame = people(1000)
     frame = frame.assign(price=frame.arm == "letter", reward=frame.arm == "letter")
-    policy = fit_policy(frame, oracle=oracle, spend="price", budget=0.3)
+    policy = fit_policy(frame, spend="price", budget=0.3, **settings)
     arms = [policy({"age": 40, "town": "Oslo"}).name for _ in range(400)]
     assert arms.count("letter") == pytest.approx(120, abs=30)
 

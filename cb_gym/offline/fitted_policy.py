@@ -96,7 +96,10 @@ class FittedPolicy:
         lines = [self.conclusion]
         if result := self.evaluation:
             value, ends = result.cells(result.best)[:2]
-            lines += [f"The mean {result.unit} of {result.target} is {value} {ends}."]
+            lines += [
+                f"The mean {result.unit} of {result.target} "
+                f"is {value} {ends}, from {result.rows:,} rows."
+            ]
             lines += [result.spend_text(), *result.warnings]
         return printable("\n".join(filter(None, lines)))
 

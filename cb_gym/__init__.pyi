@@ -40,6 +40,10 @@ from .live.decider import Decider as Decider
 from .live.decider import StoredDecision as StoredDecision
 from .offline.evaluation import Evaluation as Evaluation
 from .offline.evaluation import evaluate as evaluate
+from .offline.fitted_policy import FittedPolicy as FittedPolicy
+from .offline.frozen import FittedAgent as FittedAgent
+from .offline.frozen import FittedLinear as FittedLinear
+from .offline.frozen import FittedTree as FittedTree
 from .offline.learning import fit_policy as fit_policy
 from .offline.learning import warm_start as warm_start
 from .report.results import Results as Results

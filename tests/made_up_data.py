@@ -28,6 +28,7 @@ MADE_UP = {
     "cb_gym/OpenML-v0": {"data_id": 1},
     "cb_gym/Replay-v0": {"log": LOG, "action": "arm", "reward": "click", "propensity": "p"},
 }
+MADE_UP["cb_gym/Simulated-v0"] = MADE_UP["cb_gym/Replay-v0"]
 
 
 def fetch_openml(data_id, **_):
@@ -48,3 +49,13 @@ def messages(rows, seed=0):
     bodies = [" ".join(rng.permutation([teams[x], *rng.choice(fillers, 4)])) for x in chosen]
     others = {"age": rng.integers(18, 80, rows), "town": rng.choice(["Oslo", "Rome"], rows)}
     return pd.DataFrame({"body": bodies, **others, "team": chosen})
+
+
+def hillstrom(rows=3000):
+    """The columns of Hillstrom's e-mail trial that its guide names."""
+    rng, mails = np.random.default_rng(0), ["Mens E-Mail", "Womens E-Mail", "No E-Mail"]
+    arms, channels = rng.integers(3, size=rows), rng.choice(["Phone", "Web"], rows)
+    frame = pd.DataFrame({"history": rng.gamma(1, 200, rows), "channel": channels})
+    frame = frame.assign(mens=rng.integers(2, size=rows), womens=rng.integers(2, size=rows))
+    visits = (rng.random(rows) < 0.18 - 0.04 * arms) * 1
+    return frame.assign(segment=np.take(mails, arms), visit=visits, conversion=0, spend=0)

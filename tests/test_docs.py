@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import made_up_data
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::cb_gym.CBGymWarning")
@@ -24,9 +26,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)
 def test_snippets_run_and_links_lead_somewhere(page, cli, monkeypatch):
     text = page.read_text(encoding="utf-8")
+    if "hillstrom.csv" in text:
+        made_up_data.hillstrom().to_csv("hillstrom.csv", index=False)
     script = ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "__main__", script)
     for block in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):

@@ -160,7 +160,7 @@ def _passed_on(env_id: str) -> list[Callable[..., Any]]:
     from ..data.options import Reading
     from ..data.table import Roles
 
-    return [read_log if env_id == "cb_gym/Replay-v0" else Roles, Reading]
+    return [read_log if env_id in ("cb_gym/Replay-v0", "cb_gym/Simulated-v0") else Roles, Reading]
 
 
 def _settings(factory: Callable[..., Any]) -> tuple[list[str], dict[str, Any]]:

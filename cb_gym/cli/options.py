@@ -68,7 +68,9 @@ LOG_OPTIONS = {
     "action": _flag(str, "The log's column of actions."),
     "reward": _flag(str, "The log's outcome, if higher is better."),
     "loss": _flag(str, "The log's outcome, if lower is better."),
-    "propensity": _flag(str, "The log's column of probabilities; or `uniform`, or `estimate`."),
+    "propensity": _flag(
+        str, "The log's column of probabilities; or one, as in 1/3; or `uniform`, or `estimate`."
+    ),
     "features": _flag(
         list[str],
         "A column of the log's context. Repeatable. Default: all the others.",

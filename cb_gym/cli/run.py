@@ -67,6 +67,9 @@ def command(
         Path | None,
         Option(help="A log: a table, Vowpal Wabbit's text, DSJSON, or one that a run wrote."),
     ] = None,
+    simulate: Annotated[
+        bool, Option("--simulate", help="Play a simulator fitted to --log, in place of a replay.")
+    ] = False,
     rounds: Annotated[
         int | None, Option(help="Rounds a run. Default: one pass over a table, else 10,000.")
     ] = None,
@@ -151,7 +154,12 @@ def command(
         flag = flag_of(stray[0], table[stray[0]])
         raise InputError(f"{flag} describes a table; give its file with --data.")
     envs += [_table_env(path, table) for path in data or ()]
-    if log is not None:
+    if simulate:
+        if log is None:
+            raise InputError("--simulate needs a log; give its file with --log.")
+        envs.append(gym.make("cb_gym/Simulated-v0", log=log, **replay, **for_log))
+        note(str(envs[-1].unwrapped.problem.fit))
+    elif log is not None:
         envs.append(gym.make("cb_gym/Replay-v0", log=log, **replay, **for_log))
     elif replay:
         flag = flag_of(*next(iter(replay.items())))

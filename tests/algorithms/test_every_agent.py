@@ -36,7 +36,7 @@ ROUNDS = 200
 QUICKER = {"neural-linear": {"steps": 2, "hidden": 8}, "neural-ucb": {"steps": 2, "hidden": 8}}
 MODEL_FREE = {
     *("uniform", "exp3", "exp3-policies", "exp4", "exp4p", "exp4-ix", "explore-first", "iltcb"),
-    *("epsilon-greedy-erm", "policy-elimination", "vw", "ppo", "a2c", "maskable-ppo"),
+    *("epsilon-greedy-erm", "policy-elimination", "vw", "ppo", "a2c", "maskable-ppo", "fixed"),
 }
 
 
@@ -221,7 +221,7 @@ def test_two_features_and_five_arms_can_be_run(name):
 
 @every_agent
 def test_with_no_features_it_comes_to_prefer_the_best_arm(name):
-    if name == "uniform":
+    if name in ("uniform", "fixed"):
         pytest.skip("It learns nothing, by design.")
     problem = FixedMeans((1, 1, 0), n_features=0)
     agent = trained(name, problem, 1_000 if name in compiled_agent_names() else 400)
@@ -251,8 +251,8 @@ def test_it_learns_where_arms_have_features(name):
     loss = (agent.probabilities_many(block.contexts) * block.losses).sum(axis=1).mean()
     if name == "uniform":
         assert loss == pytest.approx(2 / 3)
-    else:  # Without the features, the least loss is 0.2.
-        assert loss < (0.5 if name in MODEL_FREE | {"ucb1"} else 0.15)
+    elif name != "fixed":  # Without the features, the least loss is 0.2.
+        assert loss < (0.5 if name in MODEL_FREE | {"ucb1", "ab-test"} else 0.15)
 
 
 @every_online_agent
@@ -346,7 +346,7 @@ def test_every_agent_reads_sparse_rows_or_says_that_it_projects_them(name, tmp_p
         warnings.simplefilter("always", CBGymWarning)
         agent = cb_gym.run(problem, agent, rounds=40, seeds=1, keep_agents=True).agent()
     said = any("through a projection to 64" in str(each.message) for each in caught)
-    assert said == (name not in ("uniform", "ucb1", "exp3", "vw"))
+    assert said == (name not in ("uniform", "fixed", "ab-test", "ucb1", "exp3", "vw"))
     agent.save(tmp_path / "agent.npz")
     rows, loaded = problem.block(1, 0, 5).contexts.tocsr(), cb_agents.load(tmp_path / "agent.npz")
     assert np.allclose(loaded.probabilities_many(rows), agent.probabilities_many(rows))

@@ -103,7 +103,7 @@ def test_an_unknown_setting_is_also_pythons_own_error(env_id, monkeypatch):
     monkeypatch.delattr("sklearn.datasets.fetch_openml")
     cb_gym.register("Mine-v0", FixedMeans)
     needed = {"Table": "data", "Mushroom": "data", "Jester": "data", "Warfarin": "data"}
-    needed |= {"Replay": "log", "OpenML": "data_id", "Headlines": "data"}
+    needed |= {"Replay": "log", "Simulated": "log", "OpenML": "data_id", "Headlines": "data"}
     settings = {name: 1 for part, name in needed.items() if part in env_id}
     for name in ("frameskip", "from_pixels"):
         with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'") as refused:

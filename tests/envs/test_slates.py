@@ -91,6 +91,7 @@ def test_the_vector_env_serves_the_single_envs_rounds():
 NEED_A_FILE = (
     "Table",
     "Replay",
+    "Simulated",
     "Jester",
     "Mushroom",
     "Warfarin",

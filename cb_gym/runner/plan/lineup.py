@@ -307,6 +307,8 @@ def _env_label(given: Any, env: gym.Env) -> str:
     spec = env.unwrapped.spec
     if spec is None:
         return type(given if isinstance(given, Problem) else env.unwrapped).__name__
+    if spec.id == "cb_gym/Simulated-v0" and hasattr(problem := env.unwrapped.problem, "label"):  # type: ignore[attr-defined]
+        return problem.label
     if isinstance(data := spec.kwargs.get("data"), str | os.PathLike):
         return Path(data).name
     hidden = ("catalogue_id", "data", "render_mode")

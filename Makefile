@@ -32,5 +32,5 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,dask,vw,text,dev,docs]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,dask,vw,text,postgres,dev,docs]"
 	touch $@

@@ -16,8 +16,8 @@ _MOST_SHOWN = 100
 @with_options(table=TABLE_OPTIONS | READING_OPTIONS)
 def command(
     table: dict[str, Any],
-    file: Annotated[Path | None, Argument(help="The same as --data.", show_default=False)] = None,
-    data: Annotated[Path | None, Option(help="The file of a table, or of a Decider.")] = None,
+    file: Annotated[str | None, Argument(help="The same as --data.", show_default=False)] = None,
+    data: Annotated[str | None, Option(help="A table's file, or a Decider's file or URL.")] = None,
     json: Annotated[bool, Option("--json", help="Print the description as JSON.")] = False,
 ) -> None:
     """Show how a table is read, or what a Decider has done.
@@ -33,20 +33,20 @@ def command(
         raise InputError("Give one file to describe, as in: cb-gym describe --data churn.csv")
     if is_decider_file(data):
         for name, value in table.items():
-            raise InputError(f"{data} is a Decider's file, so leave out {flag_of(name, value)}.")
-        return print_json(summary_of(data)) if json else _print_decisions(data, summary_of(data))
+            raise InputError(f"That is a Decider's file, so leave out {flag_of(name, value)}.")
+        return print_json(summary_of(data)) if json else _print_decisions(summary_of(data))
     caught: list[warnings.WarningMessage] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", CBGymWarning)
-            found = describe(from_data(data, **table))
+            found = describe(from_data(Path(data), **table))
     finally:
         for each in caught:
             show_warning(each.message)
     if json:
         print_json(found | {"warnings": [str(each.message) for each in caught]})
     else:
-        _print(data, found)
+        _print(Path(data), found)
 
 
 def _print(data: Path, found: dict[str, Any]) -> None:
@@ -81,12 +81,14 @@ def _print(data: Path, found: dict[str, Any]) -> None:
     return _print_some((*named, "mean loss if always played"), arms)
 
 
-def _print_decisions(data: Path, found: dict[str, Any]) -> None:
-    say(f"{data}: {found['decisions']:,} decisions of {found['agent']}")
+def _print_decisions(found: dict[str, Any]) -> None:
+    say(f"{found['name']}: {found['decisions']:,} decisions of {found['agent']}")
     counts = f"{found['rewarded']:,} rewarded, {found['open']:,} open"
+    for name in ("held_out", "cancelled"):
+        counts += f", {found[name]:,} {name.replace('_', ' ')}" * bool(found[name])
     if found["timeout"] is not None:
         counts += f", {found['timed_out']:,} timed out after {found['timeout']:g} seconds"
-        counts += f"; {found['late']:,} of those got a late reward, which was not learned"
+        counts += f"; {found['late']:,} got a late reward, which was not learned"
     elif found["timed_out"]:
         counts += f", {found['timed_out']:,} presumed to be misses, since only hits are reported"
     say(f"{counts}\nThe means are of the {found['mature']:,} mature decisions.\n")

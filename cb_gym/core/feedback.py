@@ -1,8 +1,10 @@
 """When losses reach an agent. Batches, delays and timeouts are all one queue."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from itertools import accumulate, zip_longest
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +17,14 @@ from .spec import Spec
 _MOST_ROUNDS = 2**61
 _LONGEST_MEAN = 10**12
 _LEAST_DRAWN = 4096
+
+_COVERED = 0.9  # Of each arm's hits, by the age at which decisions are learned.
+_BINS_AN_OCTAVE, _POOLED_HITS, _HITS_TO_SHORTEN, _MOST_HITS, _MOST_ARMS = 3, 5, 10, 1024, 32
+
+_LEAST_WAIT = 32
+_HITS_TO_PRESUME, _HITS_TO_BE_SURE, REWARDS_TO_TELL = 5, 100, 20
+_STRAY_MISSES = 0.01  # Of the rewards, such as refunds, in a stream that reports only hits.
+_STRAY_SILENCE = 0.05  # Of the hits, in a stream that means to reward every decision.
 
 
 @dataclass(frozen=True)
@@ -167,3 +177,160 @@ class FeedbackQueue:
         dues = np.append(self._dues, self.timing.due(self._seed, self._scheduled, stop))
         order = slice(None) if self.timing.in_order else dues.argsort(kind="stable")
         self._rounds, self._dues, self._scheduled = rounds[order], dues[order], stop
+
+
+@dataclass(slots=True)
+class LagModel:
+    """When a decision is learned, if silence is a miss. Ages are in any unit, such as rounds.
+
+    Hits and silences are learned at one age, by which 90% of the slowest arm's hits have come. A
+    later hit is learned as it comes, and the arm's next miss is then passed over, in place of the
+    false one. So any learner gets each arm's true counts of trials and hits, with no weights.
+
+    Attributes:
+        counts: of the hits with each lag, in bins of a third of an octave, by arm. Under the name
+            "" are those of all arms, which also stand for any arm past the first 32.
+        quantiles: of the lag, by arm.
+        owed: how many misses of each arm are yet to be passed over.
+
+    >>> model = LagModel()
+    >>> for _ in range(10):
+    ...     model.hear("a", age=6, oldest=500)
+    >>> round(model.wait(timeout=1000, oldest=500))
+    7
+    """
+
+    counts: dict[str, list[int]] = field(default_factory=dict)
+    quantiles: dict[str, float] = field(default_factory=dict)
+    owed: dict[str, int] = field(default_factory=dict)
+
+    def hear(self, arm: str, age: float, oldest: float) -> None:
+        """A hit came at this age, when the first decision of all had the age `oldest`."""
+        at = int(_BINS_AN_OCTAVE * math.log2(1 + max(age, 0)))
+        for name in dict.fromkeys(("", _among(self.counts, arm))):
+            own = self.counts.setdefault(name, [])
+            own += [0] * (at + 1 - len(own))
+            own[at] += 1
+            self.quantiles[name] = self._quantile(own, oldest)
+        if sum(self.counts[""]) >= _MOST_HITS:  # So it follows drift, and lets old arms go.
+            halved = {name: [x // 2 for x in own] for name, own in self.counts.items()}
+            self.counts = {name: own for name, own in halved.items() if any(own)}
+            self.quantiles = {name: self.quantiles[name] for name in self.counts}
+
+    def wait(self, timeout: float, oldest: float) -> float:
+        """The age at which decisions are learned. Twice that must have been open to view."""
+        if sum(self.counts.get("", ())) < _HITS_TO_SHORTEN:
+            return timeout
+        age = max(self.quantiles.values())
+        return min(age, timeout) if 2 * age <= oldest else timeout
+
+    def owe(self, arm: str) -> None:
+        """A miss of this arm was learned, and has proved false."""
+        name = _among(self.owed, arm)
+        self.owed[name] = self.owed.get(name, 0) + 1
+
+    def passes_over(self, arm: str) -> bool:
+        """Whether this miss, which is due, is not to be learned."""
+        if (name := arm if arm in self.owed else "") not in self.owed:
+            return False
+        if left := self.owed.pop(name) - 1:
+            self.owed[name] = left
+        return True
+
+    def _quantile(self, own: list[int], oldest: float) -> float:
+        """A lag counts inversely to the share of decisions that are old enough to have shown it."""
+        pooled, weights = self.counts[""], []
+        share = _POOLED_HITS / sum(pooled)
+        for at, (count, of_all) in enumerate(zip_longest(own, pooled, fillvalue=0)):
+            shown = of_all and 1 - (2 ** (at / _BINS_AN_OCTAVE) - 1) / max(oldest, 1)
+            weights.append((count + share * of_all) / max(shown, 1 - _COVERED))
+        return _edge(weights, _COVERED, _BINS_AN_OCTAVE) - 1
+
+
+@dataclass(slots=True)
+class Maturity:
+    """Which feedback is due when, in a stream that does not say whether it reports misses.
+
+    Hits are heard sooner than silence. So rewards are learned in the order of their decisions,
+    and a silent decision holds up the rest until it is overdue: by `lags`, if there is a timeout,
+    and else by a count of later decisions.
+
+    Attributes:
+        miss: the reward of a miss. A hit is any reward above it.
+        settled: no decision up to this number holds up another.
+        missed: with no timeout, silence up to this number counts as a miss.
+        cancelled: how many decisions await no reward.
+        hits, misses: how many came after so many later decisions, in bins of half an octave.
+        least, most: of the rewards.
+    """
+
+    timeout: float | None
+    miss: float
+    settled: int = 0
+    missed: int = 0
+    cancelled: int = 0
+    hits: list[int] = field(default_factory=list)
+    misses: list[int] = field(default_factory=list)
+    least: float = math.inf
+    most: float = -math.inf
+    lags: LagModel = field(default_factory=LagModel)
+
+    @property
+    def heard(self) -> int:
+        return sum(self.hits) + sum(self.misses)
+
+    @property
+    def reports_misses(self) -> bool:
+        return bool(self.misses) and sum(self.misses) > _STRAY_MISSES * self.heard
+
+    @property
+    def silence_may_be_a_miss(self) -> bool:
+        return self.miss == 0 and not self.reports_misses
+
+    @property
+    def holds(self) -> bool:
+        """False where hits and misses are reported alike, so that none need wait for another."""
+        if self.timeout or self.silence_may_be_a_miss:
+            return True
+        if min(sum(self.hits), sum(self.misses)) < REWARDS_TO_TELL:
+            return False
+        sooner, later = sorted(_edge(each, 0.5, 2) for each in (self.hits, self.misses))
+        return later > max(2.5 * sooner, _LEAST_WAIT)
+
+    def hear(self, lag: int, reward: float) -> None:
+        """Take note of a decision's reward, or of a slate's best."""
+        counts, at = self.hits if reward > self.miss else self.misses, int(2 * math.log2(1 + lag))
+        counts += [0] * (at + 1 - len(counts))
+        counts[at] += 1
+        self.least, self.most = min(self.least, reward), max(self.most, reward)
+        if not self.timeout and self.reports_misses and sum(self.hits) < _HITS_TO_BE_SURE:
+            self.missed = 0
+
+    def settle(
+        self, number: int, latest: int, age: float, oldest: float, is_heard: bool
+    ) -> Literal["wait", "learn", "miss", "skip"]:
+        """What becomes of the first decision that is not settled."""
+        verdict: Any = "learn" if is_heard else "miss"
+        silent = latest - self.cancelled - self.heard
+        if self.timeout and age < self.lags.wait(self.timeout, oldest):
+            if not (is_heard and (self.reports_misses or silent <= 0 <= latest - REWARDS_TO_TELL)):
+                return "wait"
+        elif not (self.timeout or is_heard):
+            wait = max(_LEAST_WAIT, *(2 * _edge(x, 0.9, 2) for x in (self.hits, self.misses)))
+            if latest - number < wait or self.heard < _HITS_TO_PRESUME:
+                return "wait"
+            # So many are silent only because they are slow; or, among amounts, lost.
+            usual = wait / 2 + (self.least < self.most) * _STRAY_SILENCE * self.heard
+            if not (self.silence_may_be_a_miss and silent > usual):
+                verdict = "skip"
+        self.settled, self.missed = number, number if verdict == "miss" else self.missed
+        return verdict
+
+
+def _among(known: dict[str, Any], arm: str) -> str:
+    return arm if arm in known or len(known) <= _MOST_ARMS else ""
+
+
+def _edge(counts: list[Any], share: float, bins_an_octave: int) -> float:
+    """The upper edge of the bin that holds this quantile."""
+    return 2 ** ((1 + bisect_left([*accumulate(counts)], share * sum(counts))) / bins_an_octave)

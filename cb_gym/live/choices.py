@@ -11,7 +11,6 @@ from ..core.actions.slates import Slates
 from ..core.agent import Decision
 from ..core.errors import InputError
 from ..core.round_checks import checked_arm, checked_probability
-from ..data.logs.decider_file import unpacked
 from .rounds import Request
 
 # The marginals of a slate's slots are found by enumeration, and a decision must not wait for more.
@@ -42,6 +41,10 @@ class ArmChoices:
         action = self._agent._actions.action(stored[0])
         self._agent.update(Decision(action, stored[1], round_.context, round_.mask, memo), loss)
         return 0
+
+    def action(self, round_: Request, arm: Any) -> Any:
+        """This agent's, for the arm that another chose."""
+        return round_.place(arm)
 
     def names(self, round_: Request) -> list[Any]:
         """What each of the agent's probabilities is of."""
@@ -81,6 +84,9 @@ class NumberChoices(ArmChoices):
         self._agent.update(decision, loss)
         return 0
 
+    def action(self, round_: Request, arm: Any) -> Any:
+        return arm
+
     def names(self, round_: Request) -> list[Any]:
         return [*pairwise(self._agent._actions.edges.tolist())]
 
@@ -101,8 +107,11 @@ class SlateChoices(ArmChoices):
 
     def learn(self, round_: Request, stored: Any, loss: Any, memo: Any) -> int:
         agent, before = self._agent, self._agent.rounds_learned
-        agent.update(Decision(stored[0], unpacked(stored[1]), round_.context, round_.mask), loss)
+        agent.update(Decision(stored[0], stored[1], round_.context, round_.mask), loss)
         return len(loss) - (agent.rounds_learned - before)
+
+    def action(self, round_: Request, arm: Any) -> Any:
+        return [*map(round_.place, arm)]
 
     def set_clock(self, played: int, number: int, unseen: int) -> None:
         """It counts slots."""

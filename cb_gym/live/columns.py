@@ -13,7 +13,7 @@ from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
 from ..data.columns.fitting import described
 from ..data.limits import MAX_COLUMNS
-from ..data.logs.decider_file import best_of, unpacked
+from ..data.logs.decider_settings import unpacked
 from ..data.records import fit_candidates, fit_records
 from .rounds import Request, Rounds
 
@@ -52,9 +52,9 @@ class Novelty:
 def problem_of(
     history: list[Any], usual: list[Any] | None, n_arms: int, among_candidates: bool, **terms: Any
 ) -> Spec:
-    """`history` holds rewards with their stored decisions, and `terms` are a `Spec`'s."""
-    columns = [*zip(*history[-_FITTED:], strict=True)] or [()] * 6
-    rewards, _, _, texts, offers, actions = columns[:6]
+    """`history` holds one number for each reward, and its decision. `terms` are a `Spec`'s."""
+    columns = [*zip(*history[-_FITTED:], strict=True)] or [()] * 7
+    rewards, _, _, texts, offers, _, actions = columns[:7]
     records = [*map(json.loads, texts)]
     if among_candidates:
         offered = [arm for each in dict.fromkeys(offers) if each for arm in json.loads(each)]
@@ -64,8 +64,7 @@ def problem_of(
     arms = np.array([np.ravel(unpacked(each))[0] for each in actions])
     if ends := terms["action_range"]:
         arms = np.digitize(arms, np.linspace(ends[0], ends[1], 5)[1:-1])
-    outcomes = np.array([best_of(unpacked(each)) or 0 for each in rewards], float)
-    encoder = fit_records(records, (arms, outcomes))
+    encoder = fit_records(records, (arms, np.array(rewards, float)))
     contexts = encoder.transform(records or [{}])
     return Spec(
         n_arms,

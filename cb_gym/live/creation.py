@@ -4,6 +4,7 @@ import copy
 import io
 import math
 import os
+import uuid
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -20,12 +21,13 @@ from ..core.seeds import checked_seed
 from ..core.settings import flag, number, positive
 from ..core.spec import Spec
 from ..data.encoder import Encoder
-from ..data.logs.decider_file import Settings, Snapshot
+from ..data.logs.decider_file import Snapshot
+from ..data.logs.decider_settings import LARGEST, Settings
 from .choices import choices_of
 from .columns import problem_of
 from .learner import Learner, room_for
-from .records import stored_arms
-from .rounds import LARGEST, has_features
+from .records import stored_arms, stored_record
+from .rounds import has_features
 
 _USUAL_FLOOR = 0.05
 _ANY = -math.inf, math.inf
@@ -46,13 +48,15 @@ def prepare(
     seed: int | None,
     durable: bool | None,
     allow_pickle: bool,
+    **operation: Any,
 ) -> tuple[Settings, Snapshot]:
+    """`operation` holds the settings of `operated`."""
     trusted = flag("allow_pickle", allow_pickle)
     seed = None if seed is None else checked_seed(seed)
     arms = None if arms is None else stored_arms(arms)[1]
     timeout = None if timeout is None else positive("timeout", timeout)
     rewards = None if reward_range is None else _checked_range(reward_range)
-    agent = _own_copy("auto" if agent is None else agent, trusted)
+    agent = own_copy("auto" if agent is None else agent, trusted)
     floor = (agent._uniform_share() or _USUAL_FLOOR) if floor is None else floor
     floor = number("floor", floor, 0, 1)
     if agent._shared_setting("floor", None) is not None:
@@ -66,7 +70,7 @@ def prepare(
         default_reward = number("default_reward", default_reward, least, most)
     offset = _offset(agent, rewards, default_reward) if offset is None else number("offset", offset)
     losses = rewards and _flipped(rewards, offset)
-    learns_columns = not agent.ready and encoder is None
+    learns_columns, was_untrained = not agent.ready and encoder is None, not agent.ready
     if not agent.ready:
         terms: dict[str, Any] = {
             "loss_range": losses or (0.0, 1.0),
@@ -109,12 +113,44 @@ def prepare(
         slate=spec.slate and list(spec.slate.weights),
         cascade=cascade,
         action_range=spec.action_range and list(spec.action_range),
+        was_untrained=was_untrained,
     )
+    settings = operated(settings, 0, 0, **operation)
     snapshot = Snapshot(0, '{"encoded": 1}', _saved(agent, trusted))
     Learner.of(snapshot, settings, "the new file", trusted).rounds.check_usual_arms()
     if not isinstance(agent, CheckedAgent):
         warn(f"{agent.name} cannot go on learning, so the decider will only serve it and log.")
     return settings, snapshot
+
+
+def operated(
+    settings: Settings,
+    latest: int,
+    events: int,
+    holdout: float | None = None,
+    control: Any = None,
+    retention: float | None = None,
+    learn: bool | None = None,
+) -> Settings:
+    """With those of the settings that are given, after so many decisions and events."""
+    own: dict[str, Any] = {}
+    share = settings.holdout if holdout is None else float(number("holdout", holdout, 0, 0.99))
+    if control is not None and not share:
+        raise InputError("control is what the hold-out gets, so give holdout= too.")
+    if share:
+        control = settings.control if control is None else stored_record(control)[1]
+        own["control"] = control = settings.kind.checked_control(control)
+        if (share, control) != (settings.holdout, settings.control):  # Another experiment begins.
+            salt = uuid.uuid4().hex if settings.seed is None else f"{settings.seed} {latest}"
+            own |= {"salt": salt, "holdout_since": latest}
+    if retention is not None:
+        own["retention"] = None if retention == math.inf else positive("retention", retention)
+    if learn is not None and flag("learn", learn) != (settings.learns_until is None):
+        own["learns_until"] = None if learn else events
+    settings = replace(settings, holdout=share, **own)
+    if settings.retention and settings.retention <= (settings.timeout or 0):
+        raise InputError("retention must be longer than timeout, or no decision would mature.")
+    return settings
 
 
 def with_offset(settings: Settings, reward: Any) -> Settings | None:
@@ -132,18 +168,20 @@ def check_unchanged(name: str, learner: Learner, given: dict[str, Any], trusted:
     own, spec = asdict(learner.settings), learner.agent.spec
     given = {setting: value for setting, value in given.items() if value is not None}
     if "agent" in given:
-        given["agent"] = agent = _own_copy(given["agent"], trusted)
+        given["agent"] = agent = own_copy(given["agent"], trusted)
         if "floor" not in given and agent._uniform_share():
             given["floor"] = agent._uniform_share()
     own["reward_range"] = [
         x if x is not None else end for x, end in zip(own["reward_range"], _ANY, strict=True)
     ]
     own |= {"slate": spec.slate, "agent": _identity(learner.agent, own["played"])}
+    own["learn"] = own["learns_until"] is None
     own["encoder"] = None if own["learns_columns"] else _columns(spec.encoder)
     readers: dict[str, Any] = {
         "agent": lambda x: _identity(x, getattr(x, "rounds_played", 0)),
         "arms": lambda x: stored_arms(x)[1],
         "encoder": _columns,
+        "control": lambda x: stored_record(x)[1],
         "slate": lambda x: x if isinstance(x, Slate) else Slate(x),
         "action_range": lambda x: [*checked_action_range(x)],
         "reward_range": lambda x: [*_checked_range(x)],
@@ -155,8 +193,8 @@ def check_unchanged(name: str, learner: Learner, given: dict[str, Any], trusted:
     ]
     if changes:
         raise InputError(
-            f"{name} exists, and has {'; '.join(changes)}. Settings are fixed for a file's life: "
-            "leave these out to go on with it, or create another file. decide takes arms= too."
+            f"{name} exists, and has {'; '.join(changes)}. Leave these out to go on with it. "
+            "configure changes the arms, the agent, the floor and more."
         )
 
 
@@ -174,7 +212,7 @@ def _columns(encoder: Any) -> Any:
     return f"{encoder.width:,} sparse features" if encoder.sparse else [*encoder.feature_names]
 
 
-def _own_copy(agent: Any, trusted: bool) -> Any:
+def own_copy(agent: Any, trusted: bool) -> Any:
     if isinstance(agent, os.PathLike) or (isinstance(agent, str) and agent.endswith(".npz")):
         return load_agent(agent, resume=True, allow_pickle=trusted)
     agent = make_agent(agent) if isinstance(agent, str) else agent

@@ -1,52 +1,37 @@
 """`cb_gym.Decider`: decisions now, rewards later, and one learner for all processes."""
 
+import contextlib
+import hashlib
 import json
-import math
 import os
 import re
-import time
-from collections.abc import Callable
-from decimal import Decimal
-from functools import partial
-from itertools import islice
-from numbers import Real
-from pathlib import Path
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
-
-import numpy as np
+from uuid import UUID
 
 from ..core.actions.slates import Slate
-from ..core.errors import InputError, warn
+from ..core.errors import InputError, RunError, warn
 from ..core.settings import flag
-from ..data.columns.cells import is_gap
 from ..data.encoder import Encoder
-from ..data.logs.decider_file import (
-    DeciderFile,
-    best_of,
-    create_file,
-    decision_id,
-    packed,
-    unpacked,
-)
-from ..data.logs.sqlite_file import AlreadyThereError
+from ..data.logs.decider_file import DeciderFile, create_file, decision_id, new_token, store_at
+from ..data.logs.decider_settings import arm_names, packed
+from ..data.logs.ledger import AT_ONCE, Ledger
+from ..data.logs.store import AlreadyThereError
+from .changes import Change
+from .choices import Choice
 from .creation import check_unchanged, prepare, with_offset
 from .learner import Learner
 from .records import stored_arms, stored_record
-from .replica import AT_ONCE, Replica
-from .rounds import LARGEST, Request
+from .replica import FEW, Replica
+from .rounds import Request
 
 if TYPE_CHECKING:
     from ..data.logs.log import Log
 
 _ID = re.compile(r"([0-9]{1,18})-([0-9a-f]{16})")
-_DECISION = """
-    SELECT d.token, d.time, e.timed_out,
-        coalesce(l.reward, h.reward, CASE WHEN NOT e.timed_out THEN e.reward END)
-    FROM decisions d LEFT JOIN events e ON e.decision = d.number
-    LEFT JOIN held h ON h.decision = d.number LEFT JOIN late l ON l.decision = d.number
-    WHERE d.number = ?"""
-_SET_BACK = "UPDATE decisions SET time = :now WHERE number > :settled AND time > :now"
-_ADD_DECISION = "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_LONGEST_NAME, _MOST_FORGOTTEN = 1000, 10_000
+_READ_IN_TURN = 64  # A round of more arms is read before the transaction, for which others wait.
+_LEARNED_AFTER = 2  # So few that are due share a decision's transaction, and do not inform it.
 
 
 class StoredDecision(NamedTuple):
@@ -59,20 +44,23 @@ class StoredDecision(NamedTuple):
         probability: the chance with which it was chosen. For a slate, each slot's given those
             above it; in a range, that of the agent's bin around the number.
         density: in a range, the density at the number.
+        held_out: whether it got the control, with no say of the agent's.
     """
 
     id: str
     arm: Any
     probability: Any
     density: float | None = None
+    held_out: bool = False
 
 
 class Decider:
-    """Makes and stores decisions, joins their rewards, and learns, over one SQLite file.
+    """Makes and stores decisions, joins their rewards, and learns, over one store.
 
-    Any number of threads and processes of one machine may use the file at once. `create` makes it.
+    Any number of threads and processes may use the store at once. `create` makes it.
 
     Args:
+        path: of an SQLite file, for one machine; or a `postgresql://` URL, for many.
         allow_pickle: whether the file is trusted to hold a pickle, which can run any code.
 
     >>> import tempfile
@@ -86,15 +74,14 @@ class Decider:
     def __init__(self, path: str | os.PathLike[str], *, allow_pickle: bool = False) -> None:
         self._trusted = flag("allow_pickle", allow_pickle)
         self._file = DeciderFile(path)
-        self._replica = Replica(self._file, self._trusted)
-        self._now = self._reading = 0.0  # As of this call: the time, and what its clock said.
-        self._is_behind = False  # Whether more is due than one transaction took.
-        with self._file.lock:
-            try:
-                self._replica.catch_up()
-            except BaseException:
-                self.close()
-                raise
+        self._ledger = Ledger(self._file)
+        self._replica = Replica(self._file, self._ledger, self._trusted)
+        try:
+            with self._replica.working():
+                self._replica.caught_up()
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def create(
@@ -113,10 +100,14 @@ class Decider:
         offset: float | None = None,
         seed: int | None = None,
         durable: bool | None = None,
+        holdout: float | None = None,
+        control: Any = None,
+        retention: float | None = None,
+        learn: bool | None = None,
         exist_ok: bool = False,
         allow_pickle: bool = False,
     ) -> Self:
-        """Make a new file, and open it.
+        """Make a new store, and open it.
 
         Args:
             agent: a name, an agent, or a saved agent's file; by default "auto". A trained one is
@@ -128,13 +119,16 @@ class Decider:
             floor: the share of play that is uniform. By default 0.05, or the agent's own if it
                 has one.
             timeout, default_reward: a decision with no reward after so many seconds gets this
-                one, by default 0. Hits and misses are learned at that same age.
+                one, by default 0. It is learned sooner, once most hits of its age have come.
             reward_range: rewards outside it are refused.
             offset: the agent's loss is this less the reward. By default 0, or 1 if an agent that
                 learned on losses of 0 and 1 gets rewards of 1 and 0.
-            seed: makes the draws repeatable. Give no two files the same.
+            seed: makes it repeatable, so decisions wait for refits. Give no two stores the same.
             durable: wait for the disk in each call, as by default. Without it, a killed process
                 still loses nothing, but a power cut may take the latest calls.
+            holdout, control: the share of units that always get one arm, by default the first.
+            retention: decisions are deleted after so many seconds.
+            learn: False serves the agent as it is, and only logs.
             exist_ok: open the file if it is there. A setting that is given must be the file's.
             allow_pickle: for an agent that holds estimators or functions.
         """
@@ -151,94 +145,167 @@ class Decider:
             "offset": offset,
             "seed": seed,
             "durable": durable,
+            "holdout": holdout,
+            "control": control,
+            "retention": retention,
+            "learn": learn,
         }
-        if not (flag("exist_ok", exist_ok) and os.path.exists(os.path.expanduser(path))):
+        with contextlib.closing(store := store_at(path)), store.lock:
             try:
-                create_file(path, *prepare(**given, allow_pickle=allow_pickle))
-                return cls(path, allow_pickle=allow_pickle)
+                if is_new := not (flag("exist_ok", exist_ok) and store.exists()):
+                    create_file(store, *prepare(**given, allow_pickle=allow_pickle))
             except AlreadyThereError:
-                if not exist_ok:
+                if is_new := not exist_ok:
                     raise
-        with (decider := cls(path, allow_pickle=allow_pickle)), decider._file.lock:
-            check_unchanged(decider._file.name, decider._replica.catch_up(), given, allow_pickle)
+        decider = cls(path, allow_pickle=allow_pickle)
+        if not is_new:
+            with decider, decider._replica.working():
+                check_unchanged(store.name, decider._replica.caught_up(), given, allow_pickle)
         return decider
 
-    def decide(self, record: Any = None, arms: Any = None) -> StoredDecision:
-        """Choose for a record, among this round's `arms` or the usual ones. It is stored first."""
-        stored = stored_record(record), (None, None) if arms is None else stored_arms(arms)
-        with self._file.lock:
-            decision, remember = self._when_up_to_date(self._decide, *stored)
-            remember()
-        return decision
+    def decide(self, record: Any = None, arms: Any = None, *, unit: Any = None) -> StoredDecision:
+        """Choose for a record, among this round's `arms` or the usual ones. It is stored first.
 
-    def reward(self, id: str, reward: Any) -> bool:
+        `unit` says who it is for, as text or a whole number. A unit stays in or out of the
+        hold-out, and `forget` goes by it.
+        """
+        text, plain = stored_record(record)
+        offered, arms = (None, None) if arms is None else stored_arms(arms)
+        unit = None if unit is None else json.dumps(_name("unit", unit))
+        waits = self._file.settings.seed is not None
+        made = self._serve(self._decide, plain, arms, waits, text, offered, unit)
+        self._keep_up(works=waits, waits=waits)
+        return made
+
+    def reward(self, id: str, reward: Any, *, key: Any = None) -> bool:
         """Store a decision's reward, to be learned when due. False if known already, or late.
 
-        Another reward than the one that is stored is an error. A slate takes one for each slot,
-        with None for a slot that was not seen.
+        Another reward than the one that is stored is an error, unless it has a `key` of its own,
+        such as an order's number: rewards with different keys add up. A slate takes one for each
+        slot, with None for a slot that was not seen.
         """
-        if not (parts := isinstance(id, str) and _ID.fullmatch(id)):
-            raise self._unknown(id)
-        given = (self._checked_slots if self._file.settings.slate else self._checked_reward)(reward)
-        with self._file.lock:
-            decision = int(parts[1]), int(parts[2], 16)
-            while (outcome := self._replica.write(self._reward, *decision, given)) == "again":
-                pass
-            while self._is_behind:
-                self._replica.write(self._learn_due, False)
+        decision, given = self._parsed(id), self._file.settings.kind.checked_reward(reward)
+        key = "" if key is None else _name("key", key)
+        while (outcome := self._replica.transact(self._reward, *decision, given, key)) == "again":
+            self._replica.keep_up(works=True)
+        self._keep_up(works=True)
         if outcome == "late":
             warn(
                 f"A reward came after the timeout of {self._file.settings.timeout:g} seconds, so "
-                f"its decision stays a miss. cb-gym describe {self._file.name} counts such rewards."
+                f"it does not count. cb-gym describe {self._file.name} counts such rewards."
             )
-        return outcome == "taken"
+        return bool(outcome == "taken")
+
+    def cancel(self, id: str) -> bool:
+        """A decision was never shown, so it is no miss and is in no log. False if known already."""
+        ledger, decision = self._ledger, self._parsed(id)
+        return bool(self._replica.transact(lambda: ledger.cancel(ledger.entry(*decision))))
 
     def probabilities(self, record: Any = None, arms: Any = None) -> dict[Any, float]:
-        """Each arm's chance, were `decide` called now: in a slate's first slot, or each bin's."""
+        """Each arm's chance, outside the hold-out: in a slate's first slot, or each bin's."""
         plain = stored_record(record)[1], None if arms is None else stored_arms(arms)[1]
+        self._settle()
+        return self._serve(lambda own, x: own.probabilities(x, self._file.latest + 1), *plain, True)
+
+    def configure(
+        self,
+        *,
+        agent: Any = None,
+        arms: Any = None,
+        floor: float | None = None,
+        timeout: float | None = None,
+        holdout: float | None = None,
+        control: Any = None,
+        retention: float | None = None,
+        learn: bool | None = None,
+    ) -> None:
+        """Change those of `create`'s settings that are given, for all processes.
+
+        Open decisions keep their ids. A new agent first learns the stored history, while the old
+        one goes on deciding.
+        """
+        given = {"agent": agent, "arms": arms, "floor": floor, "timeout": timeout, "learn": learn}
+        given |= {"holdout": holdout, "control": control, "retention": retention}
+        change = Change(self._file, self._replica, self._trusted, **given)
+        self._settle()
+        with self._replica.working():
+            while not self._replica.replace(change.learner, change.store):
+                pass
+
+    def forget(self, unit: Any) -> int:
+        """Delete the decisions of a unit, or of a list of units, and return how many there were.
+
+        The agent is trained again without them, and the store is written anew.
+        """
+        listed = unit if isinstance(unit, list | tuple | set) else [unit]
+        if not 0 < len(listed) <= _MOST_FORGOTTEN:
+            raise InputError(f"forget takes 1 to {_MOST_FORGOTTEN:,} units, not {len(listed):,}.")
+        file, units = self._file, tuple(json.dumps(_name("unit", each)) for each in listed)
+        which = f"d.unit IN ({', '.join('?' * len(units))})"
+        self._settle()
+        with self._replica.working():
+            with file.reading():
+                count = file.execute(f"SELECT count(*) FROM decisions d WHERE {which}", units)[0][0]
+            if count:
+                self._replica.erase((which, units))
+            with file.lock:  # Even for none, since an earlier call may have been cut short.
+                file.store.scrub(thoroughly=True)
+        return int(count)
+
+    def agent(self) -> Any:
+        """A copy of the agent, with all that it has learned. Its losses are `offset` − reward."""
+        learner = self._learned()
         with self._file.lock:
-            return self._when_up_to_date(self._probabilities, *plain)
+            learner = learner.copy()
+        return learner.public_copy(self._file.latest + 1)
 
     def log(self) -> "Log":
-        """The mature decisions, for `evaluate`, `fit_policy` and replay."""
+        """The agent's mature decisions, for `evaluate`, `fit_policy` and replay."""
         from ..data.logs.decided import read_decided
 
-        return read_decided([self._file.path])
+        return read_decided([self._file.store.address])
 
     def decisions(self) -> Any:
         """A DataFrame with a row for every decision, open ones too."""
         from ..data.logs.decided import decisions_of
 
-        return decisions_of(self._file.path)
+        return decisions_of(self._file.store.address)
 
     def describe(self) -> dict[str, Any]:
         """Counts of decisions and rewards, and each arm's share and mature mean reward."""
         from ..data.logs.decided import summary_of
 
-        return summary_of(self._file.path)
+        return summary_of(self._file.store.address)
+
+    def report(self, by: str = "day") -> Any:
+        """A DataFrame of traffic and mature mean rewards, by "hour", "day", "week" or "month".
+
+        `lift` is the agent's mean reward less the hold-out's, over all decisions so far. It lies
+        between `lift_low` and `lift_high` with 95% confidence, however often you look.
+        """
+        from .lift import report_of
+
+        return report_of(self._file.store.address, by)
 
     @property
-    def path(self) -> Path:
-        """Of its file."""
-        return self._file.path
+    def path(self) -> Any:
+        """Of its file; or its URL, without the password."""
+        return self._file.store.path
 
     @property
     def rewards_learned(self) -> int:
-        """From how many rewards and misses of this file the agent has learned."""
-        with self._file.lock:
-            self._file.refresh()
-            if self._file.is_backup:
-                return self._replica.catch_up().rewards
-            return self._when_up_to_date(lambda: self._replica.caught_up().rewards)
+        """From how many rewards and misses of this store the agent has learned."""
+        return self._learned().rewards
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Write a whole copy, while others go on. To restore it, copy it over the file."""
-        with self._file.lock:
-            self._file.copy_to(path)
+        """Write a whole copy to an SQLite file, while others go on."""
+        with contextlib.closing((own := DeciderFile(self._file.store.address)).store):
+            own.copy_to(path)
 
     def close(self) -> None:
-        """Let go of the file until the next call. All is stored already."""
-        self._file.close()
+        """Let go of the store until the next call. All is stored already."""
+        with self._replica.working():
+            self._file.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -247,7 +314,7 @@ class Decider:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"path": os.fspath(self._file.path), "allow_pickle": self._trusted}
+        return {"path": self._file.store.address, "allow_pickle": self._trusted}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Decider.__init__(self, **state)
@@ -255,136 +322,114 @@ class Decider:
     def __repr__(self) -> str:
         return f"<Decider of {self._file.settings.agent} on {self._file.name}>"
 
-    def _when_up_to_date(self, step: Callable[..., Any], *arguments: Any) -> Any:
-        """What is due is committed apart from the step, which may be refused."""
+    def _keep_up(self, works: bool, waits: bool = False) -> None:
+        try:
+            self._replica.keep_up(works, waits)
+        except RunError:  # The call's own work is stored, and the next call will meet this too.
+            return
 
-        def at_once() -> list[Any]:
-            self._tick()
-            return [] if self._learn_due(True) else [step(*arguments)]
+    def _settle(self) -> None:
+        """Learn all that is due."""
+        self._replica.transact(self._tick_and_settle)
+        self._replica.keep_up(works=True, waits=True)
 
-        if done := self._replica.write(at_once):
-            return done[0]
-        while self._is_behind:
-            self._replica.write(self._learn_due, True)
-        return self._replica.write(step, *arguments)
+    def _learned(self) -> Learner:
+        with self._file.reading():
+            is_backup = self._file.store.is_backup
+        if not is_backup:
+            self._settle()
+        with self._replica.working():
+            return self._replica.caught_up()
 
-    # One transaction each.
+    def _serve(self, step: Any, record: Any, arms: Any, waits: bool, *stored: Any) -> Any:
+        """Run `step` on the learner and the round, in a transaction: mostly in the first."""
+        file, replica = self._file, self._replica
 
-    def _learn_due(self, with_silence: bool) -> int:
-        """Return from how many decisions."""
-        file, due = self._file, []
-        if file.settings.offset is not None:
-            with file.intact():
-                due = [*islice(file.due(self._now, with_silence), AT_ONCE)]
-        for number, reward, is_silence in due:
-            self._replica.add_reward(number, reward, is_silence)
-            file.execute("DELETE FROM held WHERE decision = ?", (number,))
-        self._is_behind = len(due) == AT_ONCE
-        return len(due)
+        def at_once() -> Any:
+            is_ready = replica.is_current and len(arms or ()) <= _READ_IN_TURN
+            if stored:  # `probabilities` has settled already.
+                self._tick_and_settle()
+            if is_ready and len(self._ledger.added) <= _LEARNED_AFTER and not replica.is_behind:
+                return in_turn(self._read(record, arms))
+            return None
 
-    def _decide(self, record: tuple[str, Any], arms: tuple[Any, Any]) -> tuple[StoredDecision, Any]:
-        """With what to do once it is committed: until then, another may yet take its number."""
-        learner, round_, number = self._next_round(record[1], arms[1])
-        choice, token = learner.act(round_, number), int.from_bytes(os.urandom(8)) >> 1
+        def in_turn(round_: Request | None) -> Any:
+            if round_ is None or not replica.is_fit or (learner := replica.learner) is None:
+                return None
+            if (room := learner.better_room(round_)) and (
+                replica.is_current or room > learner.agent.spec.n_arms
+            ):
+                self._ledger.add_event(None, room=room)
+                return room
+            return step(learner, round_, *stored)
+
+        made = replica.transact(at_once)
+        while made is None or type(made) is int:
+            replica.keep_up(works=waits, waits=waits or made is not None)
+            with file.lock:
+                wants_candidates = replica.is_fit and replica.learner.needs_candidates(arms)  # type: ignore[union-attr]
+                made = replica.transact(in_turn, self._read(record, arms))
+            if wants_candidates:
+                with replica.working():
+                    replica.replace(lambda old: replica.relearned(old, among_candidates=True))
+        return made
+
+    def _read(self, record: Any, arms: Any) -> Request | None:
+        learner = self._replica.learner
+        if learner is None or not self._replica.is_fit or learner.needs_candidates(arms):
+            return None
+        return learner.read(record, arms)
+
+    def _parsed(self, id: Any) -> tuple[int, int]:
+        if not (parts := isinstance(id, str) and _ID.fullmatch(id)):
+            raise self._ledger.unknown(id)
+        return int(parts[1]), int(parts[2], 16)
+
+    # Within a transaction.
+
+    def _tick_and_settle(self) -> None:
+        self._ledger.tick()
+        self._replica.is_behind = self._ledger.settle(FEW)
+
+    def _decide(self, learner: Learner, round_: Request, *stored: Any) -> StoredDecision:
+        (record, arms, unit), settings = stored, self._file.settings
+        number, token, held_out = self._file.latest + 1, new_token(), None
+        if settings.holdout:
+            names = arm_names(round_.arms or settings.usual)
+            choice = Choice(*settings.kind.control(settings.control, names), None)
+            digest = hashlib.sha256(f"{settings.salt} {unit or number}".encode()).digest()
+            held_out = int(int.from_bytes(digest[:8]) < settings.holdout * 2**64)
+        if not held_out:
+            choice = learner.act(round_, number)
+            learner.remember(token, round_)
         chosen = json.dumps(choice.arm), *map(packed, choice[1:])
-        when = max(self._now, self._reading)
-        self._file.execute(_ADD_DECISION, (number, token, when, record[0], arms[0], *chosen))
-        self._file.latest = number
-        density = learner.choices.density(choice)
-        made = StoredDecision(decision_id(number, token), choice.arm, choice.probability, density)
-        return made, partial(learner.remember, token, round_)
+        self._ledger.add_decision(token, record, arms, *chosen, unit, held_out)
+        shown = choice.arm, choice.probability, learner.choices.density(choice), bool(held_out)
+        return StoredDecision(decision_id(number, token), *shown)
 
-    def _probabilities(self, record: Any, arms: Any) -> dict[Any, float]:
-        learner, round_, number = self._next_round(record, arms)
-        return learner.probabilities(round_, number)
-
-    def _reward(self, number: int, token: int, reward: Any) -> str:
-        file, settings, feedback = self._file, self._file.settings, self._file.feedback
-        rows, best, self._is_behind = file.execute(_DECISION, (number,)), best_of(reward), False
-        if not rows or rows[0][0] != token:
-            raise self._unknown(decision_id(number, token))
-        with file.intact(f", at decision {number:,}"):
-            decided, is_missed, known = float(rows[0][1]), rows[0][2], unpacked(rows[0][3])
-        if known is not None and known != reward:
-            raise InputError(
-                f"The decision {decision_id(number, token)} has the reward {packed(known)} "
-                f"already, so it cannot get {packed(reward)}. Add up a decision's rewards before "
-                "you give them."
-            )
-        if known is not None:
+    def _reward(self, number: int, token: int, reward: Any, key: str) -> str:
+        file, ledger, learner = self._file, self._ledger, self._replica.learner
+        if learner is None or not self._replica.is_fit:
+            return "again"
+        if not ledger.is_new(entry := ledger.entry(number, token), reward, key):
             return "known"
-        if settings.offset is None and (shown := with_offset(settings, reward)):
+        if file.settings.offset is None and (shown := with_offset(file.settings, reward)):
             file.change(shown)
             return "again"
-        self._tick()
-        is_late = settings.timeout and self._now >= decided + settings.timeout
-        if is_late or is_missed:
-            file.execute("INSERT INTO late VALUES (?, ?, ?)", (number, self._now, packed(reward)))
-        if is_late:
-            return "late"
-        self._replica.caught_up().check_reward(reward, feedback)
-        if best is not None:
-            feedback.hear(file.latest - number, best)
-        is_held = settings.offset is None or (feedback.holds and number > feedback.settled)
-        if is_held and not is_missed:
-            self._hold(number, reward, self._now - decided)
-        self._learn_due(False)  # Silence can wait: this may be the first reward of a batch.
-        # One is missed if its silence was presumed a miss, or the clock was ahead.
-        if reward != settings.miss if is_missed else not is_held:
-            self._replica.add_reward(number, reward, timed_out=False, again=bool(is_missed))
-        return "taken"
+        ledger.tick()
+        if not (is_late := ledger.is_late(entry)):
+            learner.check_reward(reward, file.feedback)
+        ledger.add_reward(entry, reward, key)
+        # Silence can wait: this may be the first reward of a batch.
+        ledger.settle(AT_ONCE, with_silence=False)
+        return "late" if is_late else "taken"
 
-    # Their parts.
 
-    def _hold(self, number: int, reward: Any, age: float) -> None:
-        """Until it is due, which it may be at once."""
-        file, feedback = self._file, self._file.feedback
-        is_next = file.settings.offset is not None and number == feedback.settled + 1
-        if is_next and feedback.settle(number, file.latest, age, True) == "learn":
-            self._replica.add_reward(number, reward, timed_out=False)
-        else:
-            file.execute("INSERT INTO held VALUES (?, ?)", (number, packed(reward)))
-
-    def _tick(self) -> None:
-        """Once a call, or a wrong clock would bear itself out."""
-        feedback = self._file.feedback
-        self._now = self._reading = time.time()
-        if feedback.timeout:
-            before, self._now = max(feedback.clock, default=0), feedback.tick(self._reading)
-            if max(self._now, self._reading) < before:
-                self._file.execute(_SET_BACK, {"now": self._now, "settled": feedback.settled})
-
-    def _next_round(self, record: Any, arms: Any) -> tuple[Learner, Request, int]:
-        learner = self._replica.caught_up()
-        if learner.needs_candidates(arms):
-            learner = self._replica.take_candidates(learner)
-        round_ = learner.read(record, arms)
-        if learner.lacks_room(round_):
-            self._replica.add_room(learner, len(round_.names))
-        return learner, round_, self._file.latest + 1
-
-    def _checked_slots(self, rewards: Any) -> list[float | None]:
-        size = len(self._file.settings.slate or ())
-        given = rewards.tolist() if isinstance(rewards, np.ndarray) else rewards
-        if not isinstance(given, list | tuple) or len(given) != size:
-            raise InputError(
-                f"A slate's reward is a list with one for each of its {size} slots, and None for "
-                f"one that was not seen; not {rewards!r:.60}."
-            )
-        return [None if is_gap(each) else self._checked_reward(each) for each in given]
-
-    def _checked_reward(self, reward: Any) -> float:
-        is_number = type(reward) is float or isinstance(reward, Real | np.bool_ | Decimal)
-        if not (is_number and reward == reward and abs(reward) <= LARGEST):
-            raise InputError(f"A reward is a number, of at most ±{LARGEST:g}, not {reward!r:.60}.")
-        value, (low, high) = float(reward), self._file.settings.reward_range
-        if (low is not None and value < low) or (high is not None and value > high):
-            low, high = -math.inf if low is None else low, math.inf if high is None else high
-            raise InputError(
-                f"The reward {value:g} is outside this decider's range [{low:g}, {high:g}], which "
-                "reward_range= sets in Decider.create."
-            )
-        return value
-
-    def _unknown(self, id: Any) -> InputError:
-        return InputError(f"Unknown id {id!r:.60}: no decision in {self._file.name} has it.")
+def _name(what: str, value: Any) -> str:
+    is_plain = isinstance(value, str | Integral | UUID) and not isinstance(value, bool)
+    if not (is_plain and 0 < len(text := str(value)) <= _LONGEST_NAME):
+        raise InputError(
+            f"A {what} is a whole number, or text of 1 to {_LONGEST_NAME:,} characters; not "
+            f"{value!r:.60}."
+        )
+    return text

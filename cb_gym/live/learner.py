@@ -5,32 +5,39 @@ import io
 import json
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..compiled.agent import CompiledAgent
 from ..compiled.checked_agent import CheckedAgent
+from ..compiled.early_rounds import EarlyRounds
 from ..compiled.saving import read_agent, write_agent
 from ..core.errors import CBGymWarning, InputError
+from ..core.feedback import REWARDS_TO_TELL, Maturity
 from ..core.seeds import checked_seed
-from ..data.logs.decider_file import Settings, Snapshot, unpacked
-from ..data.logs.feedback import Maturity
+from ..data.logs.decider_file import Snapshot
+from ..data.logs.decider_settings import Settings, unpacked
+from ..data.logs.ledger import Event
 from .choices import Choice, choices_of
 from .columns import Novelty, problem_of
 from .rounds import Request, Rounds, rounds_of
 
 _MOST_RECENT = 64
-_OUTLIER, _REWARDS_TO_TELL = 10**6, 20
+_OUTLIER = 10**6
 _COUNTS = "rewards", "unseen"
 _TERMS = "loss_range", "range_declared", "slate", "action_range"
 _ROOM_THAT_CANNOT_GROW = 32
+_MOST_WASTED = 2**14  # Empty places in its latest rounds, which cost about what a resizing does.
+_LEAST_GAP = 4  # An agent that refits more often does little each time.
 
 
 class Learner:
     """
     Attributes:
-        events: how many it has taken in.
+        events, mark: how many it has taken in, and the mark of the last.
+        model: that of the store's `Progress`, when it was loaded.
         rewards: how many of those it learned from.
         unseen: how many slots of their slates it did not.
         is_outdated: whether its agent learned on hashed columns, as in a file of version 1.
@@ -38,7 +45,9 @@ class Learner:
 
     def __init__(self, agent: Any, settings: Settings, trusted: bool) -> None:
         self.agent, self.settings, self._trusted = agent, settings, trusted
-        self.events = self.rewards = self.unseen = 0
+        self.events = self.rewards = self.unseen = self._wasted = self._needed = 0
+        self.model, self._since_refit = "", _LEAST_GAP
+        self.mark: int | None = None
         self.rounds, self.novelty, self.is_outdated = (
             rounds_of(agent.spec, settings),
             Novelty(),
@@ -55,8 +64,7 @@ class Learner:
         agent._floor = settings.floor  # Not every agent has it as a setting.
         if self._is_compiled:
             agent._set_terms()
-            # Its kernels load now, and not while it holds the file.
-            agent._probabilities(agent._contexts.zeros(1)[0], None)
+        self._warm()
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings, name: str, trusted: bool) -> "Learner":
@@ -67,22 +75,38 @@ class Learner:
         learner.is_outdated = settings.learns_columns and "encoded" not in state
         return learner
 
-    def refitted(self, history: list[Any], among_candidates: bool) -> "Learner":
-        """A fresh one that has learned these rewards and decisions, on the columns they show."""
-        agent, spec, settings = copy.deepcopy(self.agent), self.agent.spec, self.settings
-        terms = {name: getattr(spec, name) for name in _TERMS}
-        count = len(settings.names or settings.arms or ()) or spec.n_arms
-        if among_candidates:
-            longest = max((len(json.loads(each[4])) for each in history if each[4]), default=0)
-            count = room_for(agent, max(longest, spec.n_arms), spec.slate)
-        problem = problem_of(history, settings.arms, count, among_candidates, **terms)
-        with warnings.catch_warnings(action="ignore", category=CBGymWarning):
-            agent.reset(problem, seed=agent.run_seed)
+    def copy(self, settings: Settings | None = None) -> "Learner":
+        twin = Learner(copy.deepcopy(self.agent), settings or self.settings, self._trusted)
+        for name in ("events", "mark", "model", "is_outdated", "_since_refit", *_COUNTS):
+            setattr(twin, name, getattr(self, name))
+        return twin
+
+    def taught(self, history: list[Any], among_candidates: bool) -> "Learner":
+        """One that has learned these rewards and decisions. This one is used up.
+
+        Where columns are learned, it starts afresh on those that they show.
+        """
+        agent, spec, settings = self.agent, self.agent.spec, self.settings
+        if settings.learns_columns:
+            history = [each for each in history if each[3].startswith("{")]
+            terms = {name: getattr(spec, name) for name in _TERMS}
+            count = len(settings.usual if settings.names is None else settings.names)
+            if among_candidates:
+                count = room_for(agent, max(count, spec.n_arms), spec.slate)
+            scored = [(settings.kind.best(reward) or 0, *rest) for reward, *rest in history]
+            usual = [arm for _, arms in settings.earlier_arms for arm in arms] + settings.usual
+            problem = problem_of(scored, usual, count or spec.n_arms, among_candidates, **terms)
+            with warnings.catch_warnings(action="ignore", category=CBGymWarning):
+                agent.reset(problem, seed=agent.run_seed)
         fresh = Learner(agent, settings, self._trusted)
         for reward, *stored in history:
-            fresh.learn(unpacked(reward), stored)
+            fresh._learn(reward, stored)
         fresh.events, fresh.rewards, fresh.novelty = self.events, self.rewards, Novelty()
+        fresh._warm()
         return fresh
+
+    def calls_for_refit(self) -> bool:
+        return self.settings.learns_until is None and self.novelty.calls_for_refit(self.rewards)
 
     def needs_candidates(self, arms: list[Any] | None) -> bool:
         """Whether these arms end its play as an agent of the usual ones."""
@@ -96,8 +120,16 @@ class Learner:
         self.rounds.check(round_)
         return round_
 
-    def lacks_room(self, round_: Request) -> bool:
-        return len(round_.names) > self.agent.spec.n_arms
+    def better_room(self, round_: Request) -> int | None:
+        """Room for candidates grows at once, and shrinks once much of it has stood empty."""
+        count, room = len(round_.names), self.agent.spec.n_arms
+        if count > room:
+            return count
+        if 4 * count > room or not (self.rounds.are_candidates and self._is_compiled):
+            self._wasted = self._needed = 0
+            return None
+        self._wasted, self._needed = self._wasted + room - count, max(self._needed, count, 2)
+        return self._needed if self._wasted > _MOST_WASTED else None
 
     def act(self, round_: Request, number: int) -> Choice:
         """No two numbers share a random draw."""
@@ -117,27 +149,91 @@ class Learner:
         chances = self.agent.probabilities(round_.context, round_.mask).tolist()
         return dict(zip(self.choices.names(round_), chances, strict=False))
 
-    def widen(self, room: int) -> None:
-        self.agent.make_room(room)
-        self.rounds.set_spec(self.agent.spec)
-        self.events += 1
+    def is_heavy(self, event: Event) -> bool:
+        """Whether taking it in may be a long step."""
+        if event.stored is None or not (self._is_compiled and self._goes_on(event)):
+            return bool(event.room)
+        agent, slots = self.agent, len(self.settings.slate or "1")
+        return self._since_refit >= _LEAST_GAP and agent.refit_at - agent.rounds_learned <= slots
 
-    def learn(self, reward: Any, stored: Any) -> None:
-        """`stored` is a decision's number, token, record, arms, and `Choice` less the arm."""
-        number, token, record, arms, action, probability, propensity, note = stored
-        if (round_ := self._recent.pop(token, None)) is None:
-            round_ = self.rounds.read(json.loads(record), arms and json.loads(arms))
-        action = unpacked(action)
+    def take(self, event: Event) -> None:
+        if event.room:
+            self._resize(event.room)
+        elif event.stored is not None and self._goes_on(event):
+            due = self._is_compiled and self.agent.refit_at
+            self._learn(event.reward, event.stored)
+            self.rewards, self._since_refit = self.rewards + 1, self._since_refit + 1
+            if due and due != self.agent.refit_at:
+                self._since_refit = 0
+                self._warm()
+        self.events, self.mark = event.number, event.mark
+
+    def _goes_on(self, event: Event) -> bool:
+        return (last := self.settings.learns_until) is None or event.number <= last
+
+    def _learn(self, reward: Any, stored: Any) -> None:
+        """`stored` holds the columns of `STORED`."""
+        number, token, record, arms, arm, action, probability, propensity, note = stored
+        if number <= self.settings.agent_since:
+            if not (found := self._of_another(number, record, arms, arm)):
+                return
+            (round_, action), note = found, None
+        elif (round_ := self._recent.pop(token, None)) is None:
+            arms = json.loads(arms) if arms else self.settings.arms_at(number)
+            round_ = self.rounds.read(json.loads(record), arms)
+        action, room = unpacked(action), self.agent.spec.n_arms
         if self.settings.learns_columns:
             self.novelty.add(self.rounds, round_, action)
+        if is_longer := len(round_.names) > room:
+            self._resize(len(round_.names))
         self.rounds.encode(round_)
         self._set_clock(number)
         memo = None if note is None else np.frombuffer(note, "<f8")
         if self._learns:
-            chosen = action, probability, propensity
+            chosen = action, unpacked(probability), unpacked(propensity)
             self.unseen += self.choices.learn(round_, chosen, self._loss(reward), memo)
-        self.events += 1
-        self.rewards += 1
+        if is_longer and len(round_.names) > 4 * room:
+            self._resize(room)
+
+    def _of_another(self, number: int, record: str, arms: Any, arm: str) -> Any:
+        """A former agent's round and action, as this one sees them. None if it cannot."""
+        arms = json.loads(arms) if arms else self.settings.arms_at(number)
+        try:
+            round_ = self.read(json.loads(record), arms and self.rounds.known(arms))
+            action = self.choices.action(round_, json.loads(arm))
+        except ValueError:
+            return None
+        return (round_, action) if round_.mask is None or round_.mask[action].all() else None
+
+    def _resize(self, room: int) -> None:
+        agent, own = self.agent, self.agent.spec
+        if self._is_compiled and room != own.n_arms:
+            spec = replace(own, n_arms=room, context_shape=(room, own.context_shape[1]))
+            early, has_learned = EarlyRounds(spec), agent.rounds_learned
+            if room < own.n_arms or has_learned >= early.limit:
+                agent._early = None if has_learned or not agent._early else early
+            agent._widen(spec)
+        else:
+            agent.make_room(room)
+        self.rounds.set_spec(agent.spec)
+        self._wasted = self._needed = 0
+        self._warm()
+
+    def _warm(self) -> None:
+        """Its kernels load now, and not in a decision."""
+        if self._is_compiled:
+            self.agent._probabilities(self.agent._contexts.zeros(1)[0], None)
+
+    def public_copy(self, number: int) -> Any:
+        """Of its agent, as that would make the decision of this number."""
+        self._set_clock(number)
+        agent = read_agent(io.BytesIO(self.snapshot().agent), "of the decider", None, self._trusted)
+        if (names := self.rounds.fixed_names) and agent.spec.arm_names is None:
+            agent.adopt(replace(agent.spec, arm_names=tuple(map(str, names))))
+        agent._floor = self.settings.floor
+        if self._is_compiled:
+            agent._set_terms()
+        return agent
 
     def check_reward(self, reward: Any, feedback: Maturity) -> None:
         """Before it is stored. An outlier, such as a timestamp, would wreck every mean."""
@@ -146,7 +242,7 @@ class Learner:
             losses = self._loss(reward)
             self.agent._actions.check_clicks(losses[~np.isnan(losses)])
         known = [*self.agent.spec.loss_range] if self.settings.played else []
-        if feedback.heard + self.settings.played >= _REWARDS_TO_TELL:
+        if feedback.heard + self.settings.played >= REWARDS_TO_TELL:
             known += [feedback.least, feedback.most]
             largest = max((abs(each) for each in known if math.isfinite(each)), default=0)
             if size > _OUTLIER * largest > 0 and None in self.settings.reward_range:

@@ -1,223 +1,375 @@
-"""Keeps one process's learner in step with the file: transactions, catching up and snapshots."""
+"""Keeps one process's learner in step with the store, and long work away from decisions.
+
+A learner takes in only events that are committed, and never within a transaction. For a long step
+it is set aside, and a copy of it serves decisions meanwhile.
+"""
 
 import contextlib
 import json
-import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..core.errors import CBGymError, RunError, warn
-from ..data.logs.decider_file import DeciderFile, Snapshot, packed, unpacked
+from ..data.logs.decider_file import DeciderFile
+from ..data.logs.decider_settings import Settings, unpacked
+from ..data.logs.ledger import AT_ONCE, STORED, Event, Ledger
 from .columns import RELEARNED
 from .learner import Learner
 from .rounds import has_features
 
-T = TypeVar("T")
+FEW = 16  # Events that a decision may stop to learn.
 
-AT_ONCE = 256  # Events that one call learns while it holds the file.
 # A snapshot is due after the greater of these, so that writing it is a small part of the work.
 _EVENTS_A_SNAPSHOT, _SNAPSHOT_BYTES_AN_EVENT = 1000, 500
+_SWEEPS_A_RETENTION, _DAY = 16, 86_400.0
 
-STORED = "d.number, d.token, d.record, d.arms, d.action, d.probability, d.propensity, d.note"
-_LATEST_EVENT = "SELECT ifnull(max(number), 0) FROM events"
-_JOINED = "events e LEFT JOIN decisions d ON d.number = abs(e.decision)"
-_MARK = f"SELECT e.time, e.reward, d.token FROM {_JOINED} WHERE e.number = ?"
-_EVENTS_SINCE = f"""
-    SELECT e.number, e.room, e.reward, {STORED} FROM {_JOINED}
-    WHERE e.number > ? ORDER BY e.number LIMIT {AT_ONCE}"""
+_EVENTS_FROM = f"""
+    SELECT e.number, e.mark, e.room, e.reward, {STORED}
+    FROM events e LEFT JOIN decisions d ON d.number = e.decision
+    WHERE e.number >= ? ORDER BY e.number LIMIT ?"""
 _HISTORY = f"""
-    SELECT e.reward, {STORED} FROM {_JOINED} WHERE e.number <= ? AND e.decision NOT NULL
-    ORDER BY e.number DESC LIMIT {RELEARNED}"""
-_REWARDS = "SELECT count(*) FROM events WHERE number <= ? AND decision NOT NULL"
-_OFFERS = "SELECT DISTINCT arms FROM decisions WHERE arms NOT NULL LIMIT 2"
-_KEEP_SNAPSHOT = "UPDATE snapshot SET events = ?, state = ?, agent = ? WHERE events < ?"
-_ADD_EVENT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
+    SELECT o.reward, {STORED} FROM outcomes o JOIN decisions d ON d.number = o.decision
+    WHERE o.decision < ? AND o.learned > ? AND o.learned <= ? AND NOT coalesce({{}}, FALSE)
+    ORDER BY o.decision DESC LIMIT 1024"""
+_OFFERS = "SELECT DISTINCT arms FROM decisions WHERE arms IS NOT NULL LIMIT 2"
+_FIRST_KEPT = "SELECT number, time FROM decisions WHERE time > ? ORDER BY number LIMIT 1"
+
+Which = tuple[str, tuple[Any, ...]]  # A condition on the decisions `d`, and its values.
+NONE: Which = "FALSE", ()
 
 
 class Replica:
-    """Its learner, if any, holds exactly the file's first events. Hold the file's lock."""
+    """Hold the file's lock to use `learner`, and never hold it to call `keep_up` or `working`.
 
-    def __init__(self, file: DeciderFile, trusted: bool) -> None:
-        self._file, self._trusted = file, trusted
+    Attributes:
+        is_behind: whether more feedback is due than a transaction took.
+    """
+
+    def __init__(self, file: DeciderFile, ledger: Ledger, trusted: bool) -> None:
+        self._file, self._ledger, self._trusted = file, ledger, trusted
         self.learner: Learner | None = None
-        self._is_ahead = False  # Of the file, by what is not yet committed.
-        self._is_current = False  # Whether it held every event in the last transaction.
-        self._patience = self._snapshot_due = 0
-        self._wants_refit = self._is_unsaved = False
-        self._mark: list[Any] = []  # Of its last event, which a restored file may lack.
+        self.is_behind = self._wants_refit = self._has_failed = False
+        self._work, self._process = threading.Lock(), os.getpid()
+        self._snapshot_due = 0
+        self._own: set[int] = set()  # Events that this process added, and has yet to learn.
+        self._news: list[Event] = []  # Its last transaction's, which then need no reading.
+        self._news_after: int | None = None
 
-    def write(self, step: Callable[..., T], *arguments: Any) -> T:
-        """Run `step` in a transaction. If it fails, the learner forgets what was not stored."""
-        file, self._patience = self._file, 3
-        while True:
-            try:
-                file.begin()
-                self._is_current &= file.is_as_left
-                result = step(*arguments)
-                file.commit()
-                self._is_ahead = False
-                break
-            except BaseException as error:
-                if self._is_ahead:
-                    self.learner, self._is_ahead, self._wants_refit = None, False, False
-                file.roll_back()
-                self._is_current = False
-                if type(error) is not _FarBehind:
-                    raise
-            self._patience -= 1
-            self.catch_up()
-        if self._wants_refit and self.learner is not None:
-            self._wants_refit, old = False, self.learner
-            self._offer(self._refitted(old, old.rounds.are_candidates))
-        if self.learner and self.learner.events >= self._snapshot_due and not self._is_unsaved:
-            self._keep_snapshot(self.learner)
+    @property
+    def is_fit(self) -> bool:
+        """Whether it may decide, as of the last transaction. It may lack the latest events."""
+        return self.learner is not None and self.learner.settings is self._file.settings
+
+    @property
+    def is_current(self) -> bool:
+        file, own = self._file, self.learner
+        return own is not None and own.mark == file.mark and self._is_of_this_model(own)
+
+    def transact(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        file, ledger = self._file, self._ledger
+        with file.lock:
+            ledger.added = []
+            result = file.transact(step, *arguments)
+            if added := ledger.added:
+                self._own.update(each.number for each in added)
+                self._news, self._news_after = added, ledger.added_after
         return result
 
-    def add_reward(self, number: int, reward: Any, timed_out: bool, again: bool = False) -> None:
-        """It is learned before it is committed, so that no event is stored that none can learn."""
-        learner, self._is_ahead = self.caught_up(), True
-        with self._file.intact(f", at decision {number:,}"):
-            query = f"SELECT {STORED} FROM decisions d WHERE number = ?"
-            learner.learn(reward, stored := self._file.execute(query, (number,))[0])
-        self._add_event(learner, None, -number if again else number, reward, timed_out, stored[1])
-        if learner.settings.learns_columns:
-            self._wants_refit |= learner.novelty.calls_for_refit(learner.rewards)
+    def keep_up(self, works: bool, waits: bool = False) -> None:
+        """Learn what is new. Long work is done here if it `works`, and else in another thread.
 
-    def take_candidates(self, learner: Learner) -> Learner:
-        """Go on as an agent of candidates."""
-        return self._adopt(self._refitted(learner, True))
+        If a thread is at such work already, it returns at once, unless it `waits`.
+        """
+        with self._file.lock:
+            if self._learn_few() and not self._has_chores():
+                return
+            waits |= self._has_failed or not self.is_fit
+        if not self._lock().acquire(waits):
+            return
+        if not (works or waits):
+            threading.Thread(target=self._work_aside, name="cb-gym learner").start()
+            return
+        try:
+            self._has_failed = False
+            self._do_chores()
+        finally:
+            self._work.release()
 
-    def add_room(self, learner: Learner, room: int) -> None:
-        self._is_ahead = True
-        learner.widen(room)
-        self._add_event(learner, room)
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        with self._lock():
+            yield
 
     def caught_up(self) -> Learner:
-        """Within a transaction, for which others wait. So long work is done outside it."""
-        if self.learner is not None and (self._is_ahead or self._is_current):
-            return self.learner
-        learner, latest = self._own_learner(), self._file.execute(_LATEST_EVENT)[0][0]
-        if learner is None or learner.events != latest:
-            if self._patience and (learner is None or latest - learner.events > AT_ONCE):
-                raise _FarBehind
-            learner = self.catch_up()
-        self._is_current = True
-        return self._adopt(learner) if self._is_unsaved else learner
-
-    def catch_up(self) -> Learner:
-        file, learner, self._is_current = self._file, self._own_learner(), False
-        latest = file.execute(_LATEST_EVENT)[0][0]
-        if learner is None or (
-            latest - learner.events > _EVENTS_A_SNAPSHOT
-            and self._latest_snapshot() - learner.events > _EVENTS_A_SNAPSHOT
-        ):
-            learner = self._from_snapshot(latest)
-        self.learner = None  # An interrupt may leave it halfway through an event.
-        while not self._advance(learner, latest):
-            learner = self._from_snapshot(latest, after=learner.events)
-        self.learner, self._mark = learner, file.execute(_MARK, (learner.events,))
+        """Within `working`. It writes nothing."""
+        file = self._file
+        with file.lock:
+            if (learner := self.learner) is not None and self.is_current:
+                return learner
+            self.learner = self._stand_in(learner)
+        goal = None
+        while goal is None or learner is None or learner.events < goal:
+            with file.reading():
+                goal = file.events if goal is None else min(goal, file.events)
+                if learner is None or (news := self._since(learner, AT_ONCE)) is None:
+                    load, news = self._loader(), None
+            if news is None:
+                learner = load()
+            elif learner is not None:
+                self._take(learner, news)
+        with file.lock:
+            self.learner, self._own = learner, {x for x in self._own if x > learner.events}
         return learner
 
-    def _from_snapshot(self, latest: int, after: int = -1) -> Learner:
-        file = self._file
-        self._latest_snapshot()
-        with file.intact(", in its snapshot"):
-            snapshot = Snapshot(*file.execute("SELECT events, state, agent FROM snapshot")[0])
-            if snapshot.events <= after:
-                raise ValueError("it is older than a refit")
-            learner = Learner.of(snapshot, file.settings, file.name, self._trusted)
-        self._is_unsaved = learner.is_outdated
-        if not learner.is_outdated:
-            return learner
-        learner.events, learner.rewards = latest, file.execute(_REWARDS, (latest,))[0][0]
-        usual, offers = file.settings.arms, [json.loads(x) for (x,) in file.execute(_OFFERS)]
-        varies = len(usual or ()) < 2 or has_features(usual) or offers not in ([], [usual])
-        return self._refitted(learner, varies and learner.rounds.are_candidates)
+    def replace(
+        self, make: Callable[[Learner], Learner], also: Callable[[Learner], Any] | None = None
+    ) -> bool:
+        """Within `working`: give all processes the learner that `make` makes of a copy of this.
 
-    def _advance(self, learner: Learner, latest: int) -> bool:
-        """Take in the events up to `latest`. False at a refit, whose result is in the snapshot."""
-        file = self._file
-        while learner.events < latest:
-            for number, room, reward, *stored in file.execute(_EVENTS_SINCE, (learner.events,)):
-                with file.intact(f", at event {learner.events + 1:,}"):
-                    if number != learner.events + 1:
-                        raise ValueError("it is missing")
-                    if room == 0:
-                        return False
-                    if room is None:
-                        learner.learn(unpacked(reward), stored)
-                    else:
-                        learner.widen(room)
-        return True
+        `also` runs in the same transaction. False if another process came first.
+        """
+        file, old = self._file, self.caught_up()
+        with file.lock:
+            old = old.copy()
+        model, settings = old.model, old.settings
+        snapshot = (fresh := make(old)).snapshot()
 
-    def _refitted(self, learner: Learner, among_candidates: bool) -> Learner:
+        def adopt() -> bool:
+            if model != file.progress.model or settings is not file.settings:
+                return False
+            file.keep(snapshot)
+            fresh.model = file.progress.model = uuid.uuid4().hex
+            fresh.mark, file.is_changed = old.mark, True
+            if also is not None:
+                also(fresh)
+            return True
+
+        if is_adopted := self.transact(adopt):
+            with file.reading():
+                self._note_snapshot()
+                self.learner = fresh
+        self.caught_up()
+        return bool(is_adopted)
+
+    def relearned(
+        self, old: Learner, among_candidates: bool | None = None, without: Which = NONE
+    ) -> Learner:
+        """The agent as it began, after it has learned the stored history again."""
+        settings, since = old.settings, 0
+        if not settings.learns_columns:
+            with self._file.reading():
+                origin = self._file.snapshot("origin")
+            since, counts = origin.events, (old.events, old.rewards)
+            old = Learner.of(origin, settings, self._file.name, self._trusted)
+            old.events, old.rewards = counts
+        among = old.rounds.are_candidates if among_candidates is None else among_candidates
         with self._file.intact(", in its history"):
-            history = self._file.execute(_HISTORY, (learner.events,))[::-1]
-            return learner.refitted(history, among_candidates)
+            return old.taught(self.history(settings, since, old.events, without), among)
 
-    def _offer(self, fresh: Learner) -> None:
-        """It was made while others went on. It is dropped if one of them has refitted since."""
+    def history(self, settings: Settings, after: int, until: int, without: Which = NONE) -> Any:
+        """The latest decisions that were learned between two events, with all their rewards."""
+        until = until if settings.learns_until is None else min(until, settings.learns_until)
+        query, before, miss = _HISTORY.format(without[0]), 2**62, settings.kind.miss
+        found: list[Any] = []
+        while len(found) < RELEARNED:
+            with self._file.reading():
+                rows = self._file.execute(query, (before, after, until, *without[1]))
+            if not rows:
+                break
+            found += [(miss if x is None else unpacked(x), *stored) for x, *stored in rows]
+            before = rows[-1][1]
+        return found[::-1]
 
-        def adopt() -> None:
-            if self._own_learner() and self._advance(
-                fresh, self._file.execute(_LATEST_EVENT)[0][0]
-            ):
-                self._adopt(fresh)
+    def arms_vary(self, usual: list[Any] | None) -> bool:
+        """Whether an agent of these arms alone would not do for the stored decisions."""
+        with self._file.reading():
+            offers = [json.loads(each) for (each,) in self._file.execute(_OFFERS)]
+        return len(usual or ()) < 2 or has_features(usual) or offers not in ([], [usual])
 
-        with contextlib.suppress(RunError):  # The caller's own work is stored by now.
-            self.write(adopt)
-
-    def _adopt(self, learner: Learner) -> Learner:
-        """Within a transaction: make it the learner of all processes."""
-        self.learner, self._is_ahead, self._is_unsaved = learner, True, False
-        learner.events += 1
-        self._add_event(learner, 0)
-        self._file.execute(_KEEP_SNAPSHOT, (*learner.snapshot(), learner.events))
-        self._latest_snapshot()
-        return learner
-
-    def _own_learner(self) -> Learner | None:
-        """None if the file no longer holds what it has learned."""
-        file, learner = self._file, self.learner
-        if learner is not None and not (
-            learner.settings is file.settings
-            and self._mark == file.execute(_MARK, (learner.events,))
+    def erase(self, which: Which) -> None:
+        """Within `working`: delete these decisions, from the store and from the model at once."""
+        while not self.replace(
+            lambda old: self.relearned(old, without=which), lambda x: self._delete(which, x)
         ):
-            self.learner = None
-        return self.learner
+            pass
 
-    def _add_event(
-        self,
-        learner: Learner,
-        room: int | None,
-        decision: int | None = None,
-        reward: Any = None,
-        timed_out: bool = False,
-        token: int | None = None,
-    ) -> None:
-        now, reward = time.time(), packed(reward)
-        self._file.execute(_ADD_EVENT, (learner.events, now, decision, reward, timed_out, room))
-        self._mark = [(now, reward, token)]
+    def _delete(self, which: Which, fresh: Learner) -> None:
+        self._ledger.erase(*which, fresh.events)
+        self._file.change(self._file.settings)  # So that none decides by the old model again.
 
-    def _latest_snapshot(self) -> int:
+    # Short steps, under the file's lock.
+
+    def _learn_few(self) -> bool:
+        """Return whether it is then current."""
+        file, learner, news, self._news = self._file, self.learner, self._news, []
+        if learner is None or not self._is_of_this_model(learner):
+            return False
+        if learner.mark == file.mark:
+            return True
+        if not 0 < file.events - learner.events <= FEW:
+            return False
+        if not news or self._news_after != learner.mark:
+            with file.reading():
+                news = self._since(learner, FEW) or []
+        self.learner = None  # An interrupt may leave it halfway through an event.
+        is_whole = self._take(learner, news, only_light=True)
+        self.learner = learner
+        return is_whole and bool(news)
+
+    def _has_chores(self) -> bool:
+        own = self.learner
+        if own is None or own.events >= self._snapshot_due or own.is_outdated:
+            return True
+        return self.is_behind or self._wants_refit or self._file.store.is_untidy or self._must_sweep
+
+    @property
+    def _must_sweep(self) -> bool:
+        file = self._file
+        return bool(file.settings.retention) and self._ledger.now >= file.progress.sweep_at
+
+    def _is_of_this_model(self, learner: Learner) -> bool:
+        return (
+            learner.settings is self._file.settings and learner.model == self._file.progress.model
+        )
+
+    def _stand_in(self, learner: Learner | None) -> Learner | None:
+        return learner.copy() if learner and self.is_fit and threading.active_count() > 1 else None
+
+    def _since(self, learner: Learner, most: int) -> list[Event] | None:
+        """Its next events. None if it must start from the snapshot, or had better."""
+        file, last = self._file, learner.events
+        if not self._is_of_this_model(learner):
+            return None
+        if file.events - last > _EVENTS_A_SNAPSHOT < self._note_snapshot() - last:
+            return None
+        rows = file.execute(_EVENTS_FROM, (last, most + 1))
+        if last and not (rows and rows.pop(0)[:2] == (last, learner.mark)):
+            return None
+        events = []
+        for at, (number, mark, room, reward, *stored) in enumerate(rows, last + 1):
+            with file.intact(f", at event {at:,}"):
+                if number != at or room == 0 or (stored[0] is None) != (reward is None):
+                    raise ValueError("it is missing, or its decision is")
+                events.append(Event(at, mark, room, unpacked(reward), stored[0] and stored))
+        return events
+
+    def _note_snapshot(self) -> int:
         """After how many events it was taken. This also tells when the next is due."""
         with self._file.intact(", in its snapshot"):
             events, size = self._file.execute("SELECT events, length(agent) FROM snapshot")[0]
             self._snapshot_due = events + max(_EVENTS_A_SNAPSHOT, size // _SNAPSHOT_BYTES_AN_EVENT)
         return events
 
-    def _keep_snapshot(self, learner: Learner) -> None:
-        """The caller's own work is stored by now, so a failure here is no error of theirs."""
+    def _loader(self) -> Callable[[], Learner]:
+        """The snapshot is read now, and made a learner later, which takes longer."""
+        file, settings, model = self._file, self._file.settings, self._file.progress.model
+        snapshot, latest = file.snapshot(), file.events
+        marks = file.execute("SELECT mark FROM events WHERE number = ?", (self._note_snapshot(),))
+
+        def load() -> Learner:
+            with file.intact(", in its snapshot"):
+                learner = Learner.of(snapshot, settings, file.name, self._trusted)
+                learner.mark, learner.model = marks[0][0] if snapshot.events else None, model
+            return self._mended(learner, latest) if learner.is_outdated else learner
+
+        return load
+
+    # Long steps, within `working`.
+
+    def _mended(self, old: Learner, latest: int) -> Learner:
+        """An agent of version 1 learned on hashed columns."""
+        with self._file.reading():
+            count = "SELECT count(decision), max(mark) FROM events WHERE number <= ?"
+            old.events, (old.rewards, mark) = latest, self._file.execute(count, (latest,))[0]
+        fresh = self.relearned(old, old.rounds.are_candidates and self.arms_vary(old.settings.arms))
+        fresh.mark, fresh.model, fresh.is_outdated = mark, old.model, True
+        return fresh
+
+    def _take(self, learner: Learner, events: list[Event], only_light: bool = False) -> bool:
+        for event in events:
+            if only_light and learner.is_heavy(event):
+                return False
+            with self._file.intact(f", at event {event.number}"):
+                learner.take(event)
+            if event.number in self._own:  # So only one process refits.
+                self._own.remove(event.number)
+                if event.stored and learner.settings.learns_columns:
+                    self._wants_refit |= learner.calls_for_refit()
+        return True
+
+    def _lock(self) -> threading.Lock:
+        if self._process != os.getpid():  # The thread that held it was not forked.
+            self._work, self._process = threading.Lock(), os.getpid()
+        return self._work
+
+    def _work_aside(self) -> None:
         try:
-            self._latest_snapshot()
-            if learner.events >= self._snapshot_due and self._own_learner():
-                self._file.execute(_KEEP_SNAPSHOT, (*learner.snapshot(), learner.events))
-                self._latest_snapshot()
+            self._do_chores()
+        except Exception:
+            self._has_failed = True  # The next call tries again, and raises it.
+        finally:
+            self._work.release()
+
+    def _do_chores(self) -> None:
+        file = self._file
+        while self.is_behind:
+            self.is_behind = self.transact(self._ledger.settle, AT_ONCE)
+        if self.caught_up().is_outdated:
+            self.replace(_as_of_today)
+        if self._must_sweep and (last := self.transact(self._claim_sweep)):
+            self.erase(("d.number <= ?", (last,)))
+            with file.lock:
+                file.store.scrub(thoroughly=False)
+        if self._wants_refit:
+            self._wants_refit = False
+            with contextlib.suppress(RunError):  # The caller's own work is stored by now.
+                self.replace(self.relearned)
+        if self.caught_up().events >= self._snapshot_due:
+            self._keep_snapshot()
+        with file.lock:
+            if file.store.is_untidy:
+                file.store.tidy()
+
+    def _claim_sweep(self) -> int:
+        """The last decision that is past its retention, or 0. No other process then looks."""
+        file, now, retention = self._file, self._ledger.now, self._file.settings.retention
+        if not (retention and self._must_sweep):
+            return 0
+        kept, since = (file.execute(_FIRST_KEPT, (now - retention,)) or [(file.latest + 1, now)])[0]
+        has_expired = file.execute("SELECT 1 FROM decisions WHERE number < ? LIMIT 1", (kept,))
+        pause = min(retention / _SWEEPS_A_RETENTION, _DAY)
+        file.progress.sweep_at = now + pause if has_expired else min(since, now) + retention
+        file.is_changed = True
+        return kept - 1 if has_expired else 0
+
+    def _keep_snapshot(self) -> None:
+        """The caller's own work is stored by now, so a failure here is no error of theirs."""
+        file = self._file
+
+        def keep() -> None:
+            if self._note_snapshot() < snapshot.events and self._since(learner, 0) is not None:
+                file.keep(snapshot)
+            self._note_snapshot()
+
+        try:
+            with file.reading():
+                self._note_snapshot()
+                if self.learner is None or self.learner.events < self._snapshot_due:
+                    return
+                learner = self.learner.copy()
+            snapshot = learner.snapshot()
+            self.transact(keep)
         except CBGymError as error:
-            self._snapshot_due = learner.events + _EVENTS_A_SNAPSHOT
-            cause = error.__cause__ if isinstance(error, RunError) else error
-            warn(f"No snapshot could be kept, so {self._file.name} will open more slowly: {cause}")
+            self._snapshot_due = file.events + _EVENTS_A_SNAPSHOT
+            cause = error.__cause__ if isinstance(error, RunError) else None
+            warn(
+                f"No snapshot could be kept, so {file.name} will open more slowly: {cause or error}"
+            )
 
 
-class _FarBehind(Exception):
-    pass
+def _as_of_today(learner: Learner) -> Learner:
+    learner.is_outdated = False
+    return learner

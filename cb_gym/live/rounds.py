@@ -10,9 +10,7 @@ import numpy as np
 from ..core.contexts.candidates import MOST_VALUES, check_offers, names_of
 from ..core.errors import InputError, unknown
 from ..core.spec import UNBOUNDED, Spec
-from ..data.logs.decider_file import Settings
-
-LARGEST = 1e15  # Of a reward or a feature. Models keep sums of squares in float32.
+from ..data.logs.decider_settings import LARGEST, Settings, arm_names
 
 _FARTHEST = 1e4  # As a multiple of the largest value that the agent was told of.
 
@@ -34,6 +32,9 @@ class Request:
 
     def name(self, place: int) -> Any:
         return place if self.names[place] is None else self.names[place]
+
+    def place(self, arm: Any) -> int:
+        return [str(self.name(at)) for at in range(len(self.names))].index(str(arm))
 
 
 class Rounds:
@@ -80,9 +81,17 @@ class Rounds:
                 f"{self._largest:.3g} and would wreck its model. Correct it, or give None."
             )
 
+    @property
+    def fixed_names(self) -> list[Any]:
+        return [] if self.are_candidates else self._usual
+
     def check_usual_arms(self) -> None:
         if self._settings.arms:
             self._mask(self.read({}, None))
+
+    def known(self, arms: list[Any]) -> list[Any]:
+        """Those of another agent's round that this one can be told of."""
+        return [name for name in arm_names(arms) if str(name) in self._places]
 
     def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
         """The fields and values of a played round that have no feature."""
@@ -125,7 +134,7 @@ class Rounds:
             if str(name) not in self._places:
                 raise InputError(
                     f"{unknown('arm', name, self._places)} This agent has fixed arms. New ones "
-                    "need a decider of auto or squarecb, say, created by name with no encoder."
+                    "need configure(arms=...), or an agent of candidates, such as auto."
                 )
             mask[self._places[str(name)]] = True
         return None if mask.all() else mask
@@ -147,6 +156,9 @@ class CandidateRounds(Rounds):
         super().set_spec(spec)
         self._layout: Any = spec.candidates
         self._largest = LARGEST
+
+    def known(self, arms: list[Any]) -> list[Any]:
+        return arms
 
     def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
         """Every category has a feature, so only a field or its length can be new."""

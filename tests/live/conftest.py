@@ -1,3 +1,6 @@
+import os
+import uuid
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -8,12 +11,37 @@ from cb_gym import Decider
 
 
 @pytest.fixture
-def create(tmp_path):
-    """Seeded deciders that do not wait for the disk, each in a file of its own."""
+def new_url():
+    """Each call names another decider on the tests' server."""
+    if not (server := os.environ.get("CB_GYM_TEST_POSTGRES")):
+        pytest.skip("CB_GYM_TEST_POSTGRES names no server; .ci/postgres starts one")
+    psycopg, names = pytest.importorskip("psycopg"), []
+
+    def new_url():
+        names.append(uuid.uuid4().hex)
+        return f"{server}{'&' if '?' in server else '?'}decider={names[-1]}"
+
+    yield new_url
+    with psycopg.connect(server) as connection:
+        connection.execute("SET synchronous_commit = off")
+        for name in names:
+            connection.execute(f"DROP SCHEMA IF EXISTS cb_gym_{name} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def both_stores(request):
+    """A test that uses this runs on each."""
+    return request.getfixturevalue("new_url") if request.param == "postgres" else None
+
+
+@pytest.fixture
+def create(tmp_path, request):
+    """Seeded deciders that do not wait for the disk, each in a store of its own."""
     made = []
+    new_url = "both_stores" in request.fixturenames and request.getfixturevalue("both_stores")
 
     def create(agent="uniform", arms=("a", "b"), **settings):
-        path = tmp_path / f"{len(made)}.db"
+        path = new_url() if new_url else tmp_path / f"{len(made)}.db"
         settings = {"seed": len(made), "durable": False} | settings
         made.append(Decider.create(path, agent, arms, **settings))
         return made[-1]
@@ -51,6 +79,6 @@ def clock(monkeypatch):
         def time(self):
             return self.now
 
-    monkeypatch.setattr("cb_gym.live.decider.time", own := Clock())
+    monkeypatch.setattr("cb_gym.data.logs.ledger.time", own := Clock())
     monkeypatch.setattr("cb_gym.data.logs.decided.time", own)
     return own

@@ -33,6 +33,7 @@ def test_reopening_for_every_decision_gives_uniform_half_of_each_arm(create):
         assert abs(arms.count("a") - 50) < 25  # Five standard deviations.
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_seed_repeats_the_draws_and_no_seed_does_not(create):
     def arms(seed):
         decider = create(seed=seed)
@@ -118,6 +119,7 @@ def test_arms_never_seen_are_judged_by_their_features(create):
     assert decider.decide(None, [{"brand": "bad"}, {"brand": "good"}]).arm == 1
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_trained_agent_goes_on_as_in_a_loop_by_hand(create, trained, customers, tmp_path):
     trained.save(tmp_path / "agent.npz")
     decider, twin = (
@@ -151,6 +153,7 @@ def test_a_trained_agent_has_its_own_arms_and_rewards(create, trained):
         wider.reward(wider.decide(record).id, 51)
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_fitted_policy_and_an_encoder_serve_too(create, customers):
     rng = np.random.default_rng(1)
     table = customers.assign(arm=rng.choice(["basic", "pro"], 300), probability=0.5)
@@ -178,6 +181,7 @@ def test_what_is_no_json_reads_as_the_encoder_would_read_it(create):
     assert encoder.transform(stored).tolist() == encoder.transform(table).tolist()
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_reward_counts_once_and_ids_survive_json(create):
     decider = create()
     first, second = (json.loads(json.dumps(decider.decide()._asdict()))["id"] for _ in "12")
@@ -242,6 +246,7 @@ def test_a_record_that_would_wreck_a_trained_agent_is_not_stored(create, trained
     assert decider.describe()["decisions"] == 0
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_text_stays_text(create):
     nasty = "'); DROP TABLE decisions; --\0😀 NaN"
     decider = create(arms=[nasty])
@@ -251,6 +256,7 @@ def test_text_stays_text(create):
     assert decision.arm == decider.describe()["arms"][0]["arm"] == nasty
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_silence_is_a_miss_and_a_late_reward_is_counted_aloud(create, clock):
     decider = create(timeout=60, default_reward=-1)
     heard, silent, late = (decider.decide().id for _ in range(3))
@@ -285,6 +291,7 @@ def test_clicks_alone_teach_the_better_arm(create, clock):
     assert decider.rewards_learned == 1600
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_pickle_needs_leave_to_be_written_and_to_be_read(create):
     agent = cb_agents.SquareCB(model=DecisionTreeRegressor())
     with pytest.raises(InputError, match="only a pickle can keep"):
@@ -332,6 +339,7 @@ def test_files_are_never_written_over_and_strangers_are_refused(create, tmp_path
         Decider.create(decider.path, "uniform")
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_slate_is_learned_slot_by_slot(create):
     decider = create("auto", list("abcde"), slate=2, floor=0.1)
     play(decider, 200, lambda _: None, lambda _, arms: [arm in "bd" for arm in arms])

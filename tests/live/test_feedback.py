@@ -60,12 +60,14 @@ def test_amounts_that_vary_and_a_stray_refund_are_still_only_hits(create):
     assert decider.describe()["mature"] > 1150
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_silence_is_no_miss_where_0_is_no_reward(create):
     decider = create(arms=[*MEANS], reward_range=(1, 5))
     _, hits = serve(decider, lambda rng, at, hit: hit and (0, 4), 200)
     assert decider.log().outcomes.tolist() == [4] * hits.sum()
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_reward_after_a_presumed_miss_is_kept_and_learned(create):
     decider = create("squarecb", [*MEANS])
     first, second = decider.decide().id, decider.decide().id
@@ -80,6 +82,7 @@ def test_a_reward_after_a_presumed_miss_is_kept_and_learned(create):
     assert (decider.describe()["late"], decider.decisions().timed_out[:2].any()) == (0, False)
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_presumed_misses_are_taken_back_if_misses_turn_out_to_be_reported(create):
     decider = create()
     for at in range(60):
@@ -91,7 +94,8 @@ def test_presumed_misses_are_taken_back_if_misses_turn_out_to_be_reported(create
     assert decider.log().outcomes.tolist() == [1] * 30 + [0]
 
 
-def test_with_a_timeout_hits_and_misses_count_at_the_same_age(create, clock):
+@pytest.mark.usefixtures("both_stores")
+def test_with_a_timeout_it_learns_early_but_tells_only_of_mature_decisions(create, clock):
     decider = create("auto", [*MEANS], timeout=3600)
 
     def click(rng, at, hit):
@@ -99,7 +103,8 @@ def test_with_a_timeout_hits_and_misses_count_at_the_same_age(create, clock):
         return hit and (0, 1)
 
     arms, hits = serve(decider, click, 600)
-    assert decider.rewards_learned == 0
+    assert 595 < decider.rewards_learned <= 600
+    assert decider.probabilities()["b"] > 0.9
     assert [each["mean_reward"] for each in decider.describe()["arms"]] == [None] * 3
     with pytest.raises(InputError, match="not yet mature"):
         decider.log()
@@ -107,12 +112,10 @@ def test_with_a_timeout_hits_and_misses_count_at_the_same_age(create, clock):
     assert decider.log().outcomes.tolist() == hits[:401].tolist()
     for each in decider.describe()["arms"]:
         assert each["mean_reward"] == hits[:401][arms[:401] == each["arm"]].mean()
-    decider.decide()
-    assert decider.rewards_learned == 401
-    assert decider.probabilities()["b"] > 0.9
 
 
 @pytest.mark.parametrize("low", [0, 5])
+@pytest.mark.usefixtures("both_stores")
 def test_a_timeout_delays_nothing_where_every_decision_is_rewarded(create, low):
     decider = create(arms=[*MEANS], timeout=3600)
     serve(decider, lambda rng, at, hit: (0, low + hit), 40)
@@ -136,6 +139,7 @@ def test_slates_and_numbers_learn_from_hits_alone(create, clock, timeout):
     assert (prices.decisions().arm[-100:] > 0.6).mean() > 0.7
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_held_reward_that_could_not_be_learned_is_refused_at_once(create):
     decider = create("auto", list("abc"), slate=Slate(2, cascade=True), reward_range=(0, 1))
     decider.decide()
@@ -145,6 +149,7 @@ def test_a_held_reward_that_could_not_be_learned_is_refused_at_once(create):
 
 @pytest.mark.parametrize("leap", [DAY, -DAY])
 @pytest.mark.parametrize("call", ["decide", "reward", "probabilities"])
+@pytest.mark.usefixtures("both_stores")
 def test_one_call_with_a_wrong_clock_changes_nothing(create, clock, leap, call):
     decider = create(timeout=3600)
     ids = [decider.decide().id for _ in range(10)]
@@ -166,6 +171,7 @@ def test_one_call_with_a_wrong_clock_changes_nothing(create, clock, leap, call):
     assert decider.describe()["timed_out"] == len(ids[1::2]) + 1
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_clock_that_was_ahead_for_long_loses_no_reward_and_stalls_nothing(create, clock):
     decider = create(timeout=60)
     first = decider.decide().id

@@ -144,8 +144,8 @@ def test_no_one_can_write_during_a_checkpoint(create, monkeypatch):
         "UPDATE decisions SET probability = '['",
         "UPDATE decisions SET time = 'noon'",
         "UPDATE events SET reward = '[1'",
-        "UPDATE held SET reward = '[1'",
-        "DROP TABLE late",
+        "UPDATE outcomes SET reward = '[1'",
+        "DROP TABLE outcomes",
     ],
 )
 def test_damage_is_named_by_every_call_that_meets_it(create, clock, damage):

@@ -69,8 +69,8 @@ def test_the_line_that_made_a_file_of_version_1_opens_it_and_mends_its_model(tmp
 @pytest.mark.parametrize("read", [Decider, cb_gym.read_log])
 def test_a_newer_file_is_refused_by_name(read, tmp_path):
     with contextlib.closing(sqlite3.connect(path := copied("trained", tmp_path))) as connection:
-        connection.execute("PRAGMA user_version = 3")
-    with pytest.raises(InputError, match=r"trained\.db has format version 3.*Upgrade cb-gym"):
+        connection.execute("PRAGMA user_version = 4")
+    with pytest.raises(InputError, match=r"trained\.db has format version 4.*Upgrade cb-gym"):
         read(path)
 
 

@@ -35,6 +35,7 @@ def test_ips_from_a_learning_agents_log_agrees_with_the_truth(create):
         assert abs(estimate.value - truth) < 0.75 * width < 0.1  # Three standard errors.
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_the_file_serves_the_commands_a_fit_and_a_replay(create, cli):
     decider = serve(create(), 400)
     decider.decide(None, ["a", "new"])
@@ -55,6 +56,7 @@ def test_the_file_serves_the_commands_a_fit_and_a_replay(create, cli):
     assert replay.log.feature_names == ("town=Oslo", "town=Rome")
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_rounds_keep_their_own_arms(create):
     decider = create()
     for arms in (None, ["c", "a"], [{"id": "b"}, {"id": 7}]):
@@ -99,6 +101,7 @@ def test_any_records_that_were_taken_make_a_log(create):
     assert "reward" in log.feature_names
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_open_decisions_are_left_out_aloud_and_without_bias(create, clock):
     with pytest.raises(InputError, match="no decisions"):
         create().log()
@@ -115,6 +118,7 @@ def test_open_decisions_are_left_out_aloud_and_without_bias(create, clock):
         assert timed.log().outcomes.tolist() == [0, 1] * 5
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_the_logs_of_several_machines_merge(create, trained):
     machines = [create(trained, None, floor=0.5) for _ in range(2)]
     for at in range(200):
@@ -126,6 +130,7 @@ def test_the_logs_of_several_machines_merge(create, trained):
     assert value.low < -np.mean(log.contexts[:, 0] > 45) < value.high
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_log_of_slates_values_a_ranking(create):
     decider, worth = create("uniform", list("abc"), slate=2), {"a": 1, "b": 0.5, "c": 0}
     for _ in range(300):
@@ -139,6 +144,7 @@ def test_a_log_of_slates_values_a_ranking(create):
     assert {each["arm"]: each["mean_reward"] for each in decider.describe()["arms"]} == worth
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_log_of_numbers_keeps_their_densities(create):
     decider = create("uniform", None, action_range=(10, 30))
     for _ in range(200):

@@ -97,6 +97,7 @@ def test_four_processes_and_a_kill_lose_nothing_and_learn_nothing_twice(create, 
 
 
 @forks
+@pytest.mark.usefixtures("both_stores")
 def test_forked_copies_share_no_draws(create):
     decider = create(seed=None)
 
@@ -129,6 +130,7 @@ def test_reading_the_log_keeps_this_process_hold_on_the_file(create):
     assert os.path.exists(f"{decider.path}-wal")
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_threads_share_one_decider_and_race_to_reward(create):
     decider = create("auto")
     twin = pickle.loads(pickle.dumps(decider))
@@ -140,6 +142,7 @@ def test_threads_share_one_decider_and_race_to_reward(create):
 
 
 @pytest.mark.parametrize("agent", ["squarecb", "cover", "exp3-policies"])
+@pytest.mark.usefixtures("both_stores")
 def test_copies_reach_the_same_model_whenever_they_opened(create, agent, clock):
     """With new columns, longer lists, timeouts, and notes that only one copy's agent wrote."""
     first, rng, waiting = create(agent, timeout=8), np.random.default_rng(0), []
@@ -207,6 +210,7 @@ def test_a_limit_on_the_files_size_is_met_in_the_same_way(create, tmp_path):
     assert query(decider.path, "PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.usefixtures("both_stores")
 def test_a_backup_is_whole_and_merges_without_doubles(create, tmp_path):
     decider = create()
     decider.reward(decider.decide().id, 1)

@@ -8,20 +8,21 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...core.actions.slates import Slate
-from ...core.contexts.candidates import names_of
 from ...core.errors import InputError, warn
+from ...core.feedback import REWARDS_TO_TELL
 from ...core.spec import MAX_ARMS
 from ...core.wording import counted
 from ..columns.cells import flattened
 from ..records import fit_candidates, frame_of
 from .checks import Origin
-from .decider_file import VERSION, DeciderFile, Settings, decision_id, intact, packed, unpacked
+from .decider_file import VERSION, DeciderFile, decision_id, intact
+from .decider_settings import Settings, arm_names, unpacked
+from .ledger import Ledger
 from .log import Log
 from .offers import Offers
 from .tabular import Columns, features_of_table
@@ -29,207 +30,181 @@ from .tabular import Columns, features_of_table
 Path = str | os.PathLike[str]
 
 _WORTH_A_WARNING = 0.05
-_BINS = 10
 _VALUES_AT_ONCE = 2**22
 _MOST_MASKED = 2**27  # Rows × arms.
 
-# A decision that is overdue is a miss, whether or not a process has yet said so. It is mature if
-# its outcome is known, and so are those of its age.
-_HEARD = """coalesce(h.reward, CASE WHEN NOT e.timed_out THEN e.reward END, again.reward,
-    CASE WHEN NOT :times_out THEN l.reward END)"""
-_IS_MISSED = "(d.number <= :missed OR :times_out AND (e.timed_out IS 1 OR l.reward NOT NULL))"
-_OUTCOMES = f"""
-    SELECT *, reward NOT NULL AND number <= :mature AS mature FROM (
-        SELECT d.*, ifnull({_HEARD}, CASE WHEN {_IS_MISSED} THEN :miss END) AS reward,
-            {_HEARD} IS NULL AND {_IS_MISSED} AS timed_out,
-            CASE WHEN {_HEARD} IS NULL THEN l.reward END AS late_reward
-        FROM decisions d LEFT JOIN events e ON e.decision = d.number
-        LEFT JOIN events again ON again.decision = -d.number
-        LEFT JOIN held h ON h.decision = d.number LEFT JOIN late l ON l.decision = d.number)"""
-_COLUMNS = [
-    "number", "token", "time", "record", "arms", "arm", "action", "probability", "propensity",
-    "reward", "timed_out", "late_reward", "mature",
-]  # fmt: skip
+_BRIEF = "d.number d.time d.arm d.unit d.held_out o.reward o.late o.cancelled"
+_WHOLE = f"{_BRIEF} d.token d.record d.arms d.probability d.propensity"
+
+
+class Decided(NamedTuple):
+    """A decision that is overdue is a miss, whether or not a process has yet said so.
+
+    It is mature if its outcome is known, and so are those of its age.
+    """
+
+    rows: pd.DataFrame
+    settings: Settings
+    name: str
+
+
+def read_rows(path: Path, columns: str = _BRIEF) -> Decided:
+    file, now = DeciderFile(path), time.time()
+    with contextlib.closing(file.store), file.reading(), file.intact():
+        settings, feedback, names = file.settings, file.feedback, columns.split()
+        found = file.execute(
+            f"SELECT {', '.join(names)} FROM decisions d LEFT JOIN outcomes o ON o.decision = "
+            "d.number WHERE d.time > ? ORDER BY d.number",
+            (now - (settings.retention or now),),
+        )
+        if not settings.timeout:
+            deque(Ledger(file).due(), maxlen=0)
+    with file.intact():
+        rows = pd.DataFrame(found, None, [name[2:] for name in names], object)
+        rows = rows.astype({"number": np.int64, "time": float})
+        cancelled, heard = rows.cancelled.notna().to_numpy(), rows.reward.notna().to_numpy()
+        if settings.timeout:
+            overdue = ((rows.time + settings.timeout <= now) | rows.late.notna()).to_numpy()
+            # Where every decision is rewarded, one waits only for those before it.
+            known = np.logical_and.accumulate(overdue | heard | cancelled)
+            latest = heard[known & ~cancelled][-REWARDS_TO_TELL:]
+            mature = overdue | known & (feedback.reports_misses or latest.sum() == REWARDS_TO_TELL)
+        else:
+            overdue = rows.number.to_numpy() <= feedback.missed
+            mature = rows.number.to_numpy() <= (feedback.settled if feedback.holds else math.inf)
+        missed = overdue & ~heard & ~cancelled
+        for name in {"reward", "late", "probability", "propensity"} & {*rows}:
+            rows[name] = _column(map(unpacked, rows[name]))
+        miss = settings.kind.miss
+        rows = rows.assign(
+            reward=_column(miss if x else own for x, own in zip(missed, rows.reward, strict=True)),
+            played=_column(_parsed(rows.arm)),
+            unit=_column(_parsed(rows.unit)),
+            in_trial=rows.held_out.notna() & (rows.number > settings.holdout_since),
+            held_out=rows.held_out == 1,
+            cancelled=cancelled,
+            timed_out=missed,
+            mature=mature & (heard | missed),
+        )
+    return Decided(rows, settings, file.name)
 
 
 def decisions_of(path: Path) -> pd.DataFrame:
-    rows, settings = _rows(path)
-    with intact(path):
+    rows, settings, name = read_rows(path, _WHOLE)
+    with intact(name):
         columns = {
             "id": [*map(decision_id, rows.number, rows.token)],
-            "time": pd.to_datetime(rows.time.astype(float), unit="s", utc=True),
+            "time": pd.to_datetime(rows.time, unit="s", utc=True),
             **{name: _parsed(rows[name]) for name in ("record", "arms", "arm")},
-            "probability": [*map(unpacked, rows.probability)],
-            **({"density": rows.propensity.astype(float)} if settings.action_range else {}),
-            "reward": [math.nan if x is None else unpacked(x) for x in rows.reward],
-            "timed_out": rows.timed_out.astype(bool),
-            "late_reward": [math.nan if x is None else unpacked(x) for x in rows.late_reward],
-            "mature": rows.mature.astype(bool),
+            "probability": [*rows.probability],
+            **settings.kind.columns(rows),
+            "reward": [math.nan if x is None else x for x in rows.reward],
+            "timed_out": rows.timed_out,
+            "late_reward": [math.nan if x is None else x for x in rows.late],
+            **{name: rows[name] for name in ("mature", "unit", "held_out", "cancelled")},
         }
         return pd.DataFrame(columns)
 
 
 def summary_of(path: Path) -> dict[str, Any]:
-    counts = "count(*), count(reward), sum(timed_out), count(late_reward), total(mature)"
-    with _reading(path) as (file, terms):
-        query = f"SELECT {counts} FROM ({_OUTCOMES})"
-        total, known, missed, late, mature = file.execute(query, terms)[0]
-        played = _played(file, terms)
+    rows, settings, name = read_rows(path)
+    rows = rows.assign(open=rows.reward.isna() & ~rows.cancelled)
+    with intact(name):
+        shown = settings.kind.shown(rows[~rows.cancelled])
+        shown = shown.assign(reward=shown.reward.astype(float).where(shown.mature))
+    arms = {str(x): _arm_summary(x, shown[:0], 1) for x in arm_names(settings.usual)}
+    for text, own in shown.groupby(shown.played.map(str), sort=False):
+        arms[str(text)] = _arm_summary(own.played.iloc[0], own, int((~rows.cancelled).sum()))
+    counts = {
+        "rewarded": rows.reward.notna() & ~rows.timed_out,
+        "late": rows.late.notna(),
+        **{each: rows[each] for each in ("timed_out", "open", "mature", "held_out", "cancelled")},
+    }
     return {
         "version": VERSION,
-        "agent": file.settings.agent,
-        "timeout": file.settings.timeout,
-        "decisions": total,
-        "rewarded": known - (missed or 0),
-        "timed_out": missed or 0,
-        "open": total - known,
-        "late": late,
-        "mature": int(mature),
-        "arms": [
-            {
-                "arm": arm,
-                "decisions": plays,
-                "share": plays / max(total, 1),
-                "open": waiting,
-                "mature": mature,
-                "mean_reward": mean,
-            }
-            for arm, plays, waiting, mature, mean in played
-        ],
+        "name": name,
+        "agent": settings.agent,
+        "timeout": settings.timeout,
+        "decisions": len(rows),
+        **{each: int(marks.sum()) for each, marks in counts.items()},
+        "arms": sorted(
+            arms.values(), key=lambda x: 0 if settings.action_range else -x["decisions"]
+        ),
     }
 
 
 def read_decided(
     paths: Sequence[Path], columns: Columns | None = None, loss_range: Any = None
 ) -> Log:
-    """One log from one file or several, in the order of time."""
-    source = " and ".join(map(str, paths))
-    with intact(source):
-        return _log_of([_mature_rows(path) for path in paths], source, columns, loss_range)
+    """One log from one store or several, in the order of time."""
+    read = [_mature_rows(path) for path in paths]
+    with intact(source := " and ".join(each.name for each in read)):
+        return _log_of(read, source, columns, loss_range)
 
 
-def _log_of(read: list[Any], source: str, columns: Columns | None, loss_range: Any) -> Log:
-    rows = pd.concat([each for each, _ in read], ignore_index=True)
+def _log_of(read: list[Decided], source: str, columns: Columns | None, loss_range: Any) -> Log:
+    rows = pd.concat([each.rows for each in read], ignore_index=True)
     if len(read) > 1:
         rows = rows.drop_duplicates(["number", "token"]).sort_values("time", kind="stable")
-    settings = [each for _, each in read]
-    first = settings[0]
-    if any(_kind(each) != _kind(first) for each in settings):
+    settings = [each.settings for each in read]
+    if len({str((each.slate, each.cascade, each.action_range)) for each in settings}) > 1:
         raise InputError(
             f"{source} differ in their slates or their ranges, so they make no one log."
         )
     rows["line"] = rows.number if len(read) == 1 else np.arange(1, len(rows) + 1)
-    rows["played"] = _parsed(rows.arm)
-    terms: dict[str, Any] = {"loss_range": loss_range or _loss_range(settings)}
-    chances: Any = rows.probability
-    if first.slate:
-        rows, slots = _in_slots(rows, first)
-        terms, chances = terms | slots, None if rows.propensity.isna().any() else rows.propensity
+    rows, chances, terms = settings[0].kind.for_log(rows)
+    terms |= {"loss_range": loss_range or _loss_range(settings), "times": rows.time}
+    terms |= {"units": rows.unit if rows.unit.notna().any() else None}
     origin = Origin(source, rows.line.to_numpy(np.int64), "decision")
     contexts, frame = _contexts(records := _parsed(rows.record), origin, columns)
-    if first.action_range:
-        actions, names, chances = rows.action.to_numpy(float), None, rows.propensity
-        terms["action_range"] = tuple(first.action_range)
-    elif offered := _candidates(rows, _chosen_fields(records, frame, columns)):
-        (contexts, actions), names = offered, None
-    else:
+    actions, names = terms.pop("actions", None), None
+    if actions is None and (offered := _candidates(rows, _chosen_fields(records, frame, columns))):
+        contexts, actions = offered
+    elif actions is None:
         actions, masks, names = _arms(rows, settings)
         terms |= {"n_arms": masks.shape[1], "masks": None if masks.all() else masks}
     origin = replace(origin, frame=frame, arm_names=names, labelled=names is not None)
-    chances, rewards = None if chances is None else chances.astype(float), rows.reward.astype(float)
-    return Log(contexts, actions, chances, rewards=rewards, origin=origin, **terms)
+    return Log(
+        contexts, actions, chances, rewards=rows.reward.astype(float), origin=origin, **terms
+    )
 
 
-def _kind(settings: Settings) -> tuple[Any, ...]:
-    return settings.slate, settings.cascade, settings.action_range
-
-
-def _in_slots(rows: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A row for each slot, and what a `Log` needs to know of them. An unseen one is a miss."""
-    size, listed = len(settings.slate or ()), ["probability", "propensity", "reward"]
-    lists = {name: [x or [None] * size for x in _parsed(rows[name])] for name in listed}
-    rows = rows.assign(**lists).explode(["played", *listed], ignore_index=True)
-    rewards = rows.reward.to_numpy(float).reshape(-1, size).copy()
-    if settings.cascade:
-        clicks = rewards == settings.reward_range[1]
-        rewards[clicks.cumsum(axis=1) > clicks] = np.nan
-    return rows.assign(reward=np.nan_to_num(rewards, nan=settings.miss[0]).ravel()), {
-        "positions": np.arange(len(rows)) % size,
-        "slates": np.arange(len(rows)) // size,
-        "conditionals": rows.probability,
-        "slate": Slate(size, settings.slate, settings.cascade),
+def _arm_summary(arm: Any, own: pd.DataFrame, total: int) -> dict[str, Any]:
+    return {
+        "arm": arm,
+        "decisions": len(own),
+        "share": len(own) / total,
+        "open": int(own.open.sum()),
+        "mature": int(own.mature.sum()),
+        "mean_reward": float(own.reward.mean()) if own.reward.count() else None,
     }
 
 
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[tuple[DeciderFile, dict[str, Any]]]:
-    """The file as it is at one moment, and the terms of `_OUTCOMES`."""
-    with contextlib.closing(file := DeciderFile(path)), file.lock, intact(path):
-        file.begin_reading()
-        deque(file.due(time.time()), maxlen=0)
-        feedback = file.feedback
-        yield (
-            file,
-            {
-                "miss": packed(file.settings.miss),
-                "times_out": bool(feedback.timeout),
-                "missed": feedback.settled if feedback.timeout else feedback.missed,
-                "mature": feedback.settled if feedback.holds else file.latest,
-            },
-        )
-
-
-def _played(file: DeciderFile, terms: dict[str, Any]) -> list[Any]:
-    """Each arm or part of a range, its decisions, the open and the mature, and their mean."""
-    settings, rows, arm, reward = file.settings, f"({_OUTCOMES})", "arm", "reward"
-
-    def grouped(by: str) -> list[Any]:
-        mean = f"avg(CASE WHEN mature THEN {reward} END)"
-        totals = f"count(*), sum(reward IS NULL), sum(mature), {mean}"
-        return file.execute(f"SELECT {by}, {totals} FROM {rows} GROUP BY 1 ORDER BY 1", terms)
-
-    if settings.slate:
-        rows += ", json_each(arm) AS slot"
-        arm, reward = "json_quote(slot.value)", "json_extract(reward, '$[' || slot.key || ']')"
-    if settings.action_range:
-        low, high = settings.action_range
-        terms = terms | {"low": low, "width": (width := (high - low) / _BINS)}
-        found = grouped(f"min(CAST((action - :low) / :width AS INTEGER), {_BINS - 1})")
-        return [(f"{low + at * width:g} to {low + (at + 1) * width:g}", *x) for at, *x in found]
-    unplayed = {str(name): (name, 0, 0, 0, None) for name in _usual(settings)}
-    played = {str(name := json.loads(text)): (name, *rest) for text, *rest in grouped(arm)}
-    return sorted((unplayed | played).values(), key=lambda each: -each[1])
-
-
-def _rows(path: Path) -> tuple[pd.DataFrame, Settings]:
-    with _reading(path) as (file, terms):
-        query = f"SELECT {', '.join(_COLUMNS)} FROM ({_OUTCOMES}) ORDER BY number"
-        return pd.DataFrame(file.execute(query, terms), None, _COLUMNS, object), file.settings
-
-
-def _mature_rows(path: Path) -> tuple[pd.DataFrame, Settings]:
-    rows, settings = _rows(path)
+def _mature_rows(path: Path) -> Decided:
+    """The agent's own: one that was held out had no chance of another arm."""
+    rows, settings, name = read_rows(path, _WHOLE)
+    rows = rows[~(rows.cancelled | rows.held_out)]
     left_out, reason = ~rows.mature.to_numpy(bool), "they have no reward"
     if rows.reward[left_out].notna().any() or settings.timeout:
         reason = "they are not yet mature, since hits are heard before misses"
         if settings.timeout:
             reason += f". A decision is mature after at most {settings.timeout:g} seconds"
-    share = f"{left_out.sum():,} of the {counted(len(rows), 'decision')} in {path}"
+    share = f"{left_out.sum():,} of the {counted(len(rows), 'decision')} in {name}"
     if not len(rows):
-        raise InputError(f"There are no decisions in {path} yet.")
+        raise InputError(f"There are no decisions of the agent in {name} yet.")
     if left_out.all():
         raise InputError(f"The log would leave out {share}: {reason}.")
     if left_out.mean() > _WORTH_A_WARNING:
         warn(f"The log leaves out {share}: {reason}.")
-    rows = rows[~left_out]
-    return rows.assign(
-        arms=rows.arms.fillna(json.dumps(settings.arms or _usual(settings)))
-    ), settings
+    rows, eras = rows[~left_out], [*settings.earlier_arms, (math.inf, settings.usual)]
+    usual = np.array([json.dumps(arms) for _, arms in eras], object)
+    usual = usual[np.searchsorted([last for last, _ in eras], rows.number)]
+    return Decided(rows.assign(arms=rows.arms.where(rows.arms.notna(), usual)), settings, name)
 
 
-def _usual(settings: Settings) -> list[Any]:
-    names = names_of(settings.arms) if settings.arms else settings.names or []
-    return [at if name is None else name for at, name in enumerate(names)]
+def _column(values: Any) -> pd.Series:
+    """Lists stay whole, and None stays None."""
+    return pd.Series([*values], dtype=object)
 
 
 def _parsed(texts: pd.Series) -> list[Any]:
@@ -241,7 +216,7 @@ def _arms(rows: pd.DataFrame, settings: list[Settings]) -> tuple[Any, np.ndarray
     codes, lists = pd.factorize(rows.arms)
     offers = [*map(_names, _parsed(lists))]
     played = [*map(str, rows.played)]
-    known = [str(name) for each in settings for name in each.names or _usual(each)]
+    known = [str(name) for each in settings for name in each.names or arm_names(each.usual)]
     names = tuple(dict.fromkeys([*known, *(name for each in offers for name in each)]))
     if not 2 <= len(names) <= min(MAX_ARMS, _MOST_MASKED // len(rows)):
         sizes = np.array([*map(len, offers)])
@@ -298,7 +273,7 @@ def _candidates(rows: pd.DataFrame, fields: Iterator[Any]) -> tuple[Offers, list
 
 
 def _names(arms: list[Any]) -> list[str]:
-    return [str(at if name is None else name) for at, name in enumerate(names_of(arms))]
+    return [*map(str, arm_names(arms))]
 
 
 def _loss_range(settings: list[Settings]) -> tuple[float, float] | None:

@@ -1,95 +1,95 @@
-"""The format of the SQLite file behind a `Decider`."""
+"""The tables behind a `Decider`, in either store, and the transactions that use them."""
 
 import contextlib
 import json
 import os
 import uuid
 from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
-from ...core.errors import CBGymError, InputError
+from ...core.errors import CBGymError, InputError, require_extra
+from ...core.feedback import LagModel, Maturity
 from ...core.files import check_version
-from .feedback import Maturity
-from .sqlite_file import APPLICATION_ID, SharedFile, new_file
-from .sqlite_file import is_decider_file as is_decider_file
+from .decider_settings import Settings, unpacked
+from .sqlite_file import SharedFile, is_sqlite_file
+from .store import Statements, Store, scheme_of
 
-VERSION = 2
+T = TypeVar("T")
 
-# A column with no type holds a number, or a JSON list with one for each slot of a slate.
-_TABLES = """
-CREATE TABLE about (settings TEXT NOT NULL);
-CREATE TABLE decisions (
-    number INTEGER PRIMARY KEY,
-    token INTEGER NOT NULL,  -- The random part of its id.
-    time REAL NOT NULL,      -- Seconds since 1970.
-    record TEXT NOT NULL,    -- JSON, as are the next two.
-    arms TEXT,               -- NULL for the usual ones.
-    arm TEXT NOT NULL,
-    action NOT NULL,         -- The arm's place among the agent's or the round's, or the number.
-    probability NOT NULL,
-    propensity,              -- Where a log needs another: a density, or each slot's marginal.
-    note BLOB                -- What the agent wants back when it learns.
-);
-CREATE TABLE events (        -- All that changes the agent, in the order in which it does.
-    number INTEGER PRIMARY KEY,
-    time REAL NOT NULL,
-    decision INTEGER UNIQUE, -- Negative for a reward that is learned after its decision's miss.
-    reward,
-    timed_out INTEGER NOT NULL,
-    room INTEGER             -- With no decision: room for so many candidates, or 0 for a refit.
-);
-CREATE TABLE late (decision INTEGER PRIMARY KEY, time REAL NOT NULL, reward NOT NULL);
-CREATE TABLE snapshot (events INTEGER NOT NULL, state TEXT NOT NULL, agent BLOB NOT NULL);
-"""
-_SINCE_VERSION_2 = (
-    "held (decision INTEGER PRIMARY KEY, reward NOT NULL)",  # Rewards that are not yet due.
-    "feedback (state TEXT NOT NULL)",
-)
-_WAITING = """
-    SELECT d.number, d.time, h.reward FROM decisions d LEFT JOIN held h ON h.decision = d.number
-    WHERE d.number > ? AND NOT EXISTS (SELECT 1 FROM events WHERE decision = d.number)
-    ORDER BY d.number LIMIT 1"""
-_LEARNED = "SELECT decision, time, reward FROM events WHERE decision > 0 AND NOT timed_out"
+VERSION = 3
 
+# A column of {any} holds a number, or a JSON list with one for each slot of a slate.
+_TABLES = {
+    "about": "settings TEXT NOT NULL",
+    "feedback": "state TEXT NOT NULL",
+    "decisions": """
+        number {whole} PRIMARY KEY,
+        token {whole} NOT NULL,   -- The random part of its id.
+        time {real} NOT NULL,     -- Seconds since 1970.
+        record TEXT NOT NULL,     -- JSON, as are the next two and the unit.
+        arms TEXT,                -- NULL for the usual ones of its time.
+        arm TEXT NOT NULL,
+        action {any} NOT NULL,    -- The arm's place in the agent or the round, or the number.
+        probability {any} NOT NULL,
+        propensity {any},         -- Where a log needs another: a density, or each slot's marginal.
+        note {bytes},             -- What the agent wants back when it learns.
+        unit TEXT,
+        held_out {whole}          -- NULL where there was no hold-out.
+        """,
+    "outcomes": """
+        decision {whole} PRIMARY KEY,
+        reward {any},             -- The sum of its rewards. NULL for silence.
+        time {real},              -- When the first of them came.
+        spend {real},             -- The sum of their spends.
+        parts TEXT,               -- JSON: each key's reward and spend, if any had a key.
+        late {any},               -- The sum of the rewards that came after the timeout.
+        learned {whole},          -- The event as of which it was. NULL until due, 0 for never.
+        cancelled {whole}
+        """,
+    "events": """
+        number {whole} PRIMARY KEY,  -- All that changes the agent, in the order in which it does.
+        mark {whole} NOT NULL,    -- Random, since a restored backup repeats numbers.
+        decision {whole},
+        reward {any},
+        spend {real},
+        room {whole}              -- For so many candidates. With no decision either, it is void.
+        """,
+    "snapshot": "events {whole} NOT NULL, state TEXT NOT NULL, agent {bytes} NOT NULL",
+    # The agent before it learned any record that is stored.
+    "origin": "events {whole} NOT NULL, state TEXT NOT NULL, agent {bytes} NOT NULL",
+}
+_HELD = "CREATE INDEX held ON outcomes (decision) WHERE learned IS NULL"
+_HEAD = """
+    SELECT settings, state, (SELECT max(number) FROM decisions), (SELECT max(number) FROM events),
+        (SELECT mark FROM events ORDER BY number DESC LIMIT 1)
+    FROM about, feedback"""
 
-@dataclass(frozen=True)
-class Settings:
-    """What is fixed when a file is created.
+# Today's tables, from those of versions 1 and 2. A negative decision in their events is a reward
+# that was learned after its miss, and is in `late` too. Rewards that were not due are in `held`.
+_AS_OF_TODAY = {
+    "decisions": "SELECT *, NULL AS unit, NULL AS held_out FROM main.decisions",
+    "events": """
+        SELECT number, number AS mark, abs(decision) AS decision, reward, NULL AS spend, room
+        FROM main.events""",
+    "origin": "SELECT * FROM main.snapshot",
+}
+_OLD_OUTCOMES = """
+    SELECT d.number,
+        coalesce(h.reward, CASE WHEN NOT e.timed_out THEN e.reward END, again.reward,
+            CASE WHEN NOT ?1 THEN l.reward END),
+        coalesce(l.time, CASE WHEN NOT e.timed_out THEN e.time END), NULL, NULL,
+        CASE WHEN ?1 AND again.reward IS NULL THEN l.reward END, e.number, NULL
+    FROM main.decisions d LEFT JOIN main.events e ON e.decision = d.number
+    LEFT JOIN main.events again ON again.decision = -d.number
+    LEFT JOIN held h ON h.decision = d.number LEFT JOIN late l ON l.decision = d.number
+    WHERE coalesce(e.number, h.decision, l.decision) NOT NULL"""
+_HEARD_IN_VERSION_1 = """
+    SELECT decision, time, reward FROM main.events WHERE decision > 0 AND NOT timed_out"""
 
-    Attributes:
-        agent: its label.
-        arms: those of a decision that lists none.
-        names: of all the agent's arms, where it has fixed ones.
-        learns_columns: False where the agent reads records itself.
-        played: the rounds that the agent had played before.
-        reward_range: None for an end with no bound.
-        offset, default_reward: None until a reward shows whether a hit is 1 or 0.
-        slate: the weight of each slot.
-    """
-
-    agent: str
-    arms: list[Any] | None
-    names: list[Any] | None
-    learns_columns: bool
-    played: int
-    reward_range: list[float | None]
-    floor: float
-    offset: float | None
-    timeout: float | None
-    default_reward: float | None
-    seed: int | None
-    durable: bool
-    slate: list[float] | None
-    cascade: bool
-    action_range: list[float] | None
-
-    @property
-    def miss(self) -> Any:
-        """What a decision gets when it times out."""
-        reward = self.default_reward or 0.0
-        return [reward] * len(self.slate) if self.slate else reward
+_LONGEST_STEP = 300.0  # Seconds.
+_OF_BAD_VALUES = ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 
 
 class Snapshot(NamedTuple):
@@ -100,188 +100,273 @@ class Snapshot(NamedTuple):
     agent: bytes
 
 
-class DeciderFile(SharedFile):
+@dataclass(slots=True)
+class Progress:
+    """What all processes keep in step, beside their `Maturity`.
+
+    Attributes:
+        model: it changes when the snapshot is another than the events lead to.
+        clock: the time as of the last call, and what that call's clock said.
+        began: the time of the first decision.
+        issued: no number up to this is given again, though its decision may be deleted.
+        holds_any: False if no reward waits to be learned.
+        sweep_at: when to look for records that are past their retention.
     """
+
+    model: str = ""
+    clock: list[float] = field(default_factory=list)
+    began: float = 0.0
+    issued: int = 0
+    holds_any: bool = True
+    sweep_at: float = 0.0
+
+    def tick(self, reading: float) -> float:
+        """The time, given a call's clock. A leap counts only once the next call bears it out."""
+        middle = sorted([*self.clock, reading])[len(self.clock) // 2]
+        now = reading if 0 <= reading - middle <= _LONGEST_STEP else middle
+        self.clock = [now // 1, reading // 1]  # So that most calls have nothing to store.
+        return now
+
+
+class DeciderFile:
+    """The attributes are as of the latest transaction. Hold `lock` to read them.
+
     Attributes:
         settings: another object once they have changed, as when another file took its place.
-        feedback, latest: within a transaction, what has been heard and the last decision's number.
-        is_as_left: within a transaction, whether nobody else has written since this one's last.
+        latest, events, mark: the numbers of the last decision and event, and that event's mark.
+        is_changed: set it on changing `feedback` or `progress`, which are then stored.
     """
 
+    settings: Settings
     feedback: Maturity
-    _state: str
+    progress: Progress
+    latest: int
+    events: int
+    mark: int | None
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        super().__init__(path)
-        self._about: list[Any] | None = None
-        self._is_tuned = self.is_as_left = False
-        self._left_at: Any = None
-        self._begun_at: Any = None
+    def __init__(self, place: str | os.PathLike[str]) -> None:
+        self.store = store = store_at(place)
+        self.name, self.lock = store.name, store.lock
+        self.execute, self.write = store.execute, store.write
+        self._about = self._state = None
+        self._is_known = self.is_changed = False
+        try:
+            with self.reading():
+                pass
+        except BaseException:
+            store.close()
+            raise
+
+    def transact(self, step: Callable[..., T], *arguments: Any) -> T:
+        """Run `step` as the one writer. All that it writes is stored, or none."""
+        store = self.store
         with self.lock:
             try:
-                self.refresh()
+                store.set_durable(self.settings.durable)
+                is_known, self._is_known = store.begin() and self._is_known, False
+                if not is_known:
+                    self._read_head(may_write=True)
+                result = step(*arguments)
+                if self.is_changed:
+                    self._state = _state_of(self.feedback, self.progress)
+                    store.write("UPDATE feedback SET state = ?", (self._state,))
+                store.execute("COMMIT")
             except BaseException:
-                self.close()
+                self._state = None
+                store.roll_back()
                 raise
+            self._is_known, self.is_changed = self._about is not None, False
+            return result
 
-    def refresh(self) -> None:
-        super().refresh()
-        if not self._is_tuned:
-            self._read_settings()
-            self.execute(f"PRAGMA synchronous = {'FULL' if self.settings.durable else 'NORMAL'}")
-            self._is_tuned = True
-
-    def close(self) -> None:
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """See the store as it is at one moment, and change nothing in it."""
         with self.lock:
-            super().close()
-            self._is_tuned, self._left_at = False, None
-
-    def begin(self) -> None:
-        super().begin()
-        self._begun_at = self.execute("PRAGMA data_version")
-        self.is_as_left, self._left_at = self._left_at == self._begun_at, None
-        if self.is_as_left:
-            return
-        if self._read_settings() < VERSION:
-            self._migrate("")
-            self.execute(f"PRAGMA user_version = {VERSION}")
-            self._keep_private()
-        self._read_feedback()
-
-    def begin_reading(self) -> None:
-        """See the file as it is at one moment, and change nothing in it."""
-        self.execute("BEGIN")
-        if self._read_settings() < VERSION:
-            self._migrate("TEMP")
-        self._read_feedback()
-
-    def commit(self) -> None:
-        if (state := _state_of(self.feedback)) != self._state:
-            self.execute("UPDATE feedback SET state = ?", (state,))
-        self.execute("COMMIT")
-        self._state, self._left_at, self.is_as_left = state, self._begun_at, False
-
-    def roll_back(self) -> None:
-        super().roll_back()
-        self.is_as_left = False
+            try:
+                self._is_known = False
+                self.store.begin_reading()
+                self._read_head(may_write=False)
+                yield
+            finally:
+                self.store.roll_back()
 
     def change(self, settings: Settings) -> None:
         """From the next transaction on."""
-        self.execute("UPDATE about SET settings = ?", (_about(settings),))
-        self._begun_at = None
+        self.write("UPDATE about SET settings = ?", (_about(settings),))
+        self._about = self._state = None
 
-    def due(self, now: float, with_silence: bool = True) -> Iterator[tuple[int, Any, bool]]:
-        """Each decision to learn from, its reward, and whether that stands for silence."""
-        feedback, after = self.feedback, 0
-        if not feedback.holds:
-            first = "SELECT decision, reward FROM held WHERE decision > ? LIMIT 1"
-            while rows := self.execute(first, (after,)):
-                yield (after := rows[0][0]), unpacked(rows[0][1]), False
-            return
-        while rows := feedback.settled < self.latest and self.execute(
-            _WAITING, (feedback.settled,)
-        ):
-            number, decided, reward = rows[0]
-            feedback.settled, is_heard = number - 1, reward is not None
-            if not (is_heard or with_silence):
-                return
-            verdict = feedback.settle(number, self.latest, now - decided, is_heard)
-            if verdict == "wait":
-                return
-            if verdict != "skip":
-                yield number, unpacked(reward) if is_heard else self.settings.miss, not is_heard
-        feedback.settled = self.latest
+    def snapshot(self, table: str = "snapshot") -> Snapshot:
+        with self.intact(", in its snapshot"):
+            return Snapshot(*self.execute(f"SELECT events, state, agent FROM {table}")[0])
 
-    def intact(self, place: str = "") -> contextlib.AbstractContextManager[None]:
+    def keep(self, snapshot: Snapshot, table: str = "snapshot") -> None:
+        self.write(f"UPDATE {table} SET events = ?, state = ?, agent = ?", snapshot)
+
+    def copy_to(self, path: str | os.PathLike[str]) -> None:
+        """A backup is an SQLite file, whatever it is of."""
+        if scheme_of(path):
+            raise InputError("A backup is a file, so give a path and not a URL.")
+
+        def rows() -> Statements:
+            yield from _schema(SharedFile.types)
+            for table, key in zip(
+                _TABLES, ("", "", "number", "decision", "number", "", ""), strict=True
+            ):
+                for row in (
+                    self.pages(table, key) if key else self.execute(f"SELECT * FROM {table}")
+                ):
+                    yield f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row
+
+        with self.reading():
+            SharedFile(path).create(rows(), VERSION, is_backup=True)
+
+    def pages(self, table: str, key: str) -> Iterator[Any]:
+        """All its rows, with few of them in memory."""
+        page, after = f"SELECT * FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT 4096", 0
+        while rows := self.execute(page, (after,)):
+            yield from rows
+            after = rows[-1][0]
+
+    def intact(self, place: str = "") -> "intact":
         return intact(self.name, place)
 
-    def _read_settings(self) -> int:
-        """Return the file's version."""
-        check_version(self.name, version := self.execute("PRAGMA user_version")[0][0], VERSION)
-        if (about := self.execute("SELECT settings FROM about")) != self._about:
-            with self.intact(", in its settings"):
-                fields = json.loads(about[0][0])
+    def _read_head(self, may_write: bool) -> None:
+        version = self.store.version() or VERSION
+        check_version(self.name, version, VERSION)
+        if version < VERSION:
+            with self.intact():
+                self._read_settings(self.execute("SELECT settings FROM about")[0][0])
+                self._view_as_of_today(version)
+            if may_write:
+                self._migrate()
+        with self.intact():
+            about, state, latest, events, self.mark = self.execute(_HEAD)[0]
+            if about != self._about:
+                self._read_settings(about)
+                self._state = None
+            if state != self._state:
+                self.feedback, self.progress = _read_state(self.settings, json.loads(state))
+        self._state, self.is_changed = state, False
+        self.latest, self.events = max(latest or 0, self.progress.issued), events or 0
+
+    def _read_settings(self, about: Any) -> None:
+        with self.intact(", in its settings"):
+            if about != self._about:
+                fields = json.loads(about)
+                check_version(self.name, fields.pop("version", 1), VERSION)
                 del fields["uuid"]
-                self._about, self.settings = about, Settings(**fields)
-        return version
+                (settings := Settings(**fields)).kind.best(settings.kind.miss)
+                self._about, self.settings = about, settings
 
-    def _read_feedback(self) -> None:
-        both = "SELECT state, (SELECT ifnull(max(number), 0) FROM decisions) FROM feedback"
-        with self.intact():
-            self._state, self.latest = self.execute(both)[0]
-            self.feedback = _feedback(self.settings, **json.loads(self._state))
-
-    def _migrate(self, kind: str) -> None:
-        """From version 1, which learned each reward as it came."""
-        feedback = _feedback(self.settings)
-        times = [each for (each,) in self.execute("SELECT time FROM decisions ORDER BY number")]
-        with self.intact():
-            for number, time, reward in self.execute(_LEARNED):
-                if (best := best_of(unpacked(reward))) is not None:
+    def _view_as_of_today(self, version: int) -> None:
+        """Temporary views hide the old tables, until the transaction is rolled back."""
+        if version == 1:  # It learned each reward as it came.
+            feedback, progress = _read_state(self.settings, {})
+            times = [each for (each,) in self.execute("SELECT time FROM decisions ORDER BY number")]
+            for number, time, reward in self.execute(_HEARD_IN_VERSION_1):
+                if (best := self.settings.kind.best(unpacked(reward))) is not None:
                     feedback.hear(max(bisect_right(times, time) - number, 0), best)
-            feedback.clock = [times[-1], max(times)] if times else []
-        for table in _SINCE_VERSION_2:
-            self.execute(f"CREATE {kind} TABLE {table}")
-        self.execute("INSERT INTO feedback VALUES (?)", (_state_of(feedback),))
+            progress.clock = [times[-1], max(times)] if times else []
+            self.execute("CREATE TEMP TABLE held (decision INTEGER PRIMARY KEY, reward)")
+            self.execute("CREATE TEMP TABLE feedback (state)")
+            self.execute("INSERT INTO feedback VALUES (?)", (_state_of(feedback, progress),))
+        for table, rows in _AS_OF_TODAY.items():
+            self.execute(f"CREATE TEMP VIEW {table} AS {rows}")
+        self.execute(
+            f"CREATE TEMP TABLE outcomes ({_TABLES['outcomes'].format(**self.store.types)})"
+        )
+        self.execute(f"INSERT INTO outcomes {_OLD_OUTCOMES}", (bool(self.settings.timeout),))
 
-    def _keep_private(self) -> None:
-        """Version 1 was made readable by all. One that others may write was shared on purpose."""
-        for end in ("", "-wal", "-shm"):
-            with contextlib.suppress(OSError):
-                if not os.stat(name := f"{self.path}{end}").st_mode & 0o022:
-                    os.chmod(name, 0o600)
-
-
-def create_file(path: str | os.PathLike[str], settings: Settings, snapshot: Snapshot) -> None:
-    with new_file(path, "WAL") as connection:
-        marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-        newer = "".join(f"CREATE TABLE {table};" for table in _SINCE_VERSION_2)
-        connection.executescript(f"BEGIN; {marks} {_TABLES} {newer}")
-        connection.execute("INSERT INTO about VALUES (?)", (_about(settings),))
-        connection.execute("INSERT INTO feedback VALUES ('{}')")
-        connection.execute("INSERT INTO snapshot VALUES (?, ?, ?)", snapshot)
-        connection.execute("COMMIT")
-
-
-def packed(value: Any) -> Any:
-    """For a column with no type."""
-    return json.dumps(value) if type(value) is list else value
-
-
-def unpacked(value: Any) -> Any:
-    return json.loads(value) if type(value) is str else value
+    def _migrate(self) -> None:
+        """Make those views the tables. Only SQLite has older versions."""
+        made = ("outcomes", "events", "origin", "feedback")
+        for table in made:
+            self.execute(f"CREATE TABLE new_{table} ({_TABLES[table].format(**self.store.types)})")
+            self.execute(f"INSERT INTO new_{table} SELECT * FROM {table}")
+        for table in _AS_OF_TODAY:
+            self.execute(f"DROP VIEW temp.{table}")
+        for table in ("outcomes", "events", "feedback", "held", "late"):
+            self.execute(f"DROP TABLE {table}")
+        for table in made:
+            self.execute(f"ALTER TABLE new_{table} RENAME TO {table}")
+        self.execute("ALTER TABLE decisions ADD unit TEXT")
+        self.execute("ALTER TABLE decisions ADD held_out INTEGER")
+        self.execute(_HELD)
+        self.store.set_version(VERSION)
 
 
-def best_of(reward: Any) -> float | None:
-    """A reward, or the greatest of a slate's. None if no slot was seen."""
-    slots = reward if type(reward) is list else [reward]
-    return max((each for each in slots if each is not None), default=None)
+def store_at(place: str | os.PathLike[str]) -> Store:
+    if not (scheme := scheme_of(place)):
+        return SharedFile(place)
+    if scheme not in ("postgresql", "postgres"):
+        raise InputError(
+            f"A decider lives in a file, or at a postgresql:// URL. It knows no {scheme}:// URLs."
+        )
+    require_extra("psycopg", "postgres", "A decider on PostgreSQL")
+    from .postgres import PostgresSchema
+
+    return PostgresSchema(place)  # type: ignore[arg-type]
+
+
+def is_decider_file(place: Any) -> bool:
+    """Or the URL of a decider."""
+    return (scheme_of(place) or "").startswith("postgres") or is_sqlite_file(place)
+
+
+def create_file(store: Store, settings: Settings, snapshot: Snapshot) -> None:
+    first: Statements = [
+        ("INSERT INTO about VALUES (?)", (_about(settings),)),
+        ("INSERT INTO feedback VALUES ('{}')", ()),
+        *((f"INSERT INTO {table} VALUES (?, ?, ?)", snapshot) for table in ("snapshot", "origin")),
+    ]
+    store.create([*_schema(store.types), *first], VERSION)
 
 
 def decision_id(number: int, token: int) -> str:
     return f"{number}-{token:016x}"
 
 
-def _about(settings: Settings) -> str:
-    return json.dumps(asdict(settings) | {"uuid": uuid.uuid4().hex})
+def new_token() -> int:
+    return int.from_bytes(os.urandom(8)) >> 1
 
 
-def _feedback(settings: Settings, **state: Any) -> Maturity:
-    feedback = Maturity(settings.timeout, settings.default_reward or 0.0, **state)
-    sum([*feedback.hits, *feedback.misses, *feedback.clock, feedback.timeout or 0])  # All numbers.
-    return feedback
-
-
-def _state_of(feedback: Maturity) -> str:
-    return json.dumps({name: getattr(feedback, name) for name in Maturity.__slots__[2:]})
-
-
-@contextlib.contextmanager
-def intact(name: object, place: str = "") -> Iterator[None]:
+class intact:
     """Around the reading of stored values. Within one `place`, any refusal is of damage."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        if isinstance(error, CBGymError) and (not place or str(name) in str(error)):
-            raise
-        raise InputError(f"{name} is damaged{place}: {error}") from error
+
+    def __init__(self, name: object, place: str = "") -> None:
+        self._name, self._place = str(name), place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        is_told = isinstance(error, CBGymError) and (not self._place or self._name in str(error))
+        if isinstance(error, _OF_BAD_VALUES) and not is_told:
+            raise InputError(f"{self._name} is damaged{self._place}: {error}") from error
+
+
+def _schema(types: dict[str, str]) -> Statements:
+    tables = (f"CREATE TABLE {name} ({own.format(**types)})" for name, own in _TABLES.items())
+    return [(each, ()) for each in (*tables, _HELD)]
+
+
+def _about(settings: Settings) -> str:
+    return json.dumps(asdict(settings) | {"version": VERSION, "uuid": uuid.uuid4().hex})
+
+
+def _read_state(settings: Settings, state: dict[str, Any]) -> tuple[Maturity, Progress]:
+    progress = Progress(**{name: state.pop(name) for name in Progress.__slots__ if name in state})
+    lags = LagModel(*state.pop("lags", ()))
+    feedback = Maturity(settings.timeout, settings.default_reward or 0.0, **state, lags=lags)
+    sum([*feedback.hits, *feedback.misses, *progress.clock, feedback.timeout or 0])  # All numbers.
+    return feedback, progress
+
+
+def _state_of(feedback: Maturity, progress: Progress) -> Any:
+    state = {name: getattr(feedback, name) for name in Maturity.__slots__[2:-1]}
+    state |= {name: getattr(progress, name) for name in Progress.__slots__}
+    state["lags"] = (lags := feedback.lags).counts, lags.quantiles, lags.owed
+    return _write(state)
+
+
+_write = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -1,53 +1,64 @@
 """An SQLite file that threads, forks and processes share, and that a backup may replace."""
 
 import contextlib
+import functools
 import io
 import os
 import sqlite3
-import threading
 import time
 import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import CBGymError, InputError, RunError
+from .store import PATIENCE, AlreadyThereError, Statements, Store, forking, peeking
 
 APPLICATION_ID = int.from_bytes(b"cbgm")
 
-_PATIENCE = 120.0  # Seconds. Another process may be compiling a kernel while it holds the file.
 _PAUSE = 0.0005
 _MOST_WAL_BYTES = 2**22
+_TURNS_A_LOOK = 8  # At the size of the WAL.
 
 
-class SharedFile:
-    """Hold `lock` to use it. It connects when needed, so it may be closed at any other time.
-
+class SharedFile(Store):
+    """
     A file in use is in WAL mode, and a backup is not. So a WAL beside a backup is of the file that
     the backup has replaced, and SQLite, which would mix the two, must never see it.
-
-    Attributes:
-        is_backup: it is then only read, until `begin` puts it to use.
     """
+
+    types = {"whole": "INTEGER", "real": "REAL", "any": "", "bytes": "BLOB"}  # noqa: RUF012
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name, self.path = os.fspath(path), Path(path).expanduser().absolute()
-        self.lock, self._wal_path = threading.RLock(), Path(f"{self.path.resolve()}-wal")
+        self.address, self._wal_path = os.fspath(self.path), Path(f"{self.path.resolve()}-wal")
         self._connection: sqlite3.Connection | None = None
-        with _forking:
-            _files.add(self)
+        self._seen: Any = None  # The version of the data, as of its last turn.
+        self._durable, self._has_waited, self._turns, self._wal_size = True, False, 0, 0
+        super().__init__()
 
-    def execute(self, statement: str, values: Any = ()) -> list[Any]:
-        """Run one statement to its end, and return its rows."""
+    def create(self, statements: Statements, version: int, is_backup: bool = False) -> None:
+        with new_file(self.name, "DELETE" if is_backup else "WAL") as connection:
+            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
+            connection.executescript(f"BEGIN; {marks}")
+            for statement, values in statements:
+                connection.execute(statement, values)
+            connection.execute("COMMIT")
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         connection, deadline = self._connection or self._connect(), None
         while True:  # SQLite's own waits grow to 100 ms, and a busy process would starve the rest.
             try:
                 return connection.execute(statement, values).fetchall()
             except sqlite3.Error as error:
-                deadline = deadline or time.monotonic() + _PATIENCE
+                deadline = deadline or time.monotonic() + PATIENCE
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise _explained(error, self.name) from error
+            self._has_waited = True
             time.sleep(_PAUSE)
 
     def refresh(self) -> None:
@@ -61,36 +72,76 @@ class SharedFile:
         if self._connection is None:
             self._connect()
 
-    def begin(self) -> None:
-        """Start a transaction that writes."""
+    def begin(self) -> bool:
         while True:
             self.refresh()
             if self.is_backup:
                 self._put_to_use()
                 continue
+            self._has_waited = False
             self.execute("BEGIN IMMEDIATE")
-            if self._is_replaced():  # While it waited.
-                continue
-            if os.fstat(self._wal.fileno()).st_size > _MOST_WAL_BYTES:
-                self._checkpoint()
-            return
+            if not (self._has_waited and self._is_replaced()):
+                break
+        if not self._turns % _TURNS_A_LOOK:
+            self._wal_size = os.fstat(self._wal.fileno()).st_size
+        self._turns += 1
+        before, self._seen = self._seen, self.execute("PRAGMA data_version")
+        return bool(before == self._seen)
+
+    def begin_reading(self) -> None:
+        self.refresh()
+        self.execute("BEGIN")
+
+    def set_durable(self, durable: bool) -> None:
+        if durable != self._durable:
+            self._durable = durable
+            self.execute(self._safety)
+
+    def version(self) -> int:
+        return int(self.execute("PRAGMA user_version")[0][0])
+
+    def set_version(self, version: int) -> None:
+        """Version 1 was made readable by all. One that others may write was shared on purpose."""
+        for end in ("", "-wal", "-shm") * (self.version() == 1):
+            with contextlib.suppress(OSError):
+                if not os.stat(name := f"{self.path}{end}").st_mode & 0o022:
+                    os.chmod(name, 0o600)
+        self.execute(f"PRAGMA user_version = {version}")
+
+    @property
+    def is_untidy(self) -> bool:
+        return self._wal_size > _MOST_WAL_BYTES
+
+    def tidy(self) -> None:
+        """Only under the write lock: before SQLite 3.51.3, a commit in a checkpoint can be lost."""
+        seen = self._seen
+        try:
+            self.begin()
+            with _explaining(self.name), contextlib.closing(_opened(self.path)) as other:
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        finally:
+            self.roll_back()
+            self._seen, self._wal_size = seen if seen == self._seen else None, 0
+
+    def scrub(self, thoroughly: bool) -> None:
+        """Deleted rows are zeroed, but a row that was once moved may have left a copy."""
+        if thoroughly:
+            self.execute("VACUUM")
+        with _explaining(self.name), contextlib.closing(_opened(self.path)) as other:
+            if other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:  # It locks.
+                raise RunError(f"A reader keeps deleted rows in {self.name}-wal. Try again.")
 
     def roll_back(self) -> None:
         if self._connection is not None and self._connection.in_transaction:
             self._connection.rollback()
 
-    def copy_to(self, path: str | os.PathLike[str]) -> None:
-        self.refresh()
-        with new_file(path, "DELETE") as copy:
-            (self._connection or self._connect()).backup(copy)
-
     def close(self) -> None:
-        with self.lock, _peeking:
+        with self.lock, peeking:
             if self._connection is not None:
                 self._before_closing()
                 self._connection.close()
                 del self._raw, self._wal
-            self._connection = None
+            self._connection = self._seen = None
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.is_file():
@@ -105,6 +156,8 @@ class SharedFile:
                 raise InputError(f"{self.name} is not the file of a cb-gym Decider.")
             connection.execute(f"PRAGMA journal_size_limit = {_MOST_WAL_BYTES}")
             connection.execute("PRAGMA wal_autocheckpoint = 0")
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute(self._safety)
             connection.execute("PRAGMA busy_timeout = 0")
             if not self.is_backup:
                 wal = _Raw(self._wal_path, "r+" if os.access(self._wal_path, os.W_OK) else "r")
@@ -113,15 +166,13 @@ class SharedFile:
         self._connection, self._raw, self._wal = connection, raw, wal
         return connection
 
-    def _is_replaced(self) -> bool:
-        return not (self._raw.is_at(self.path) and (self.is_backup or self._raw.is_in_wal_mode()))
+    @property
+    def _safety(self) -> str:
+        return f"PRAGMA synchronous = {'FULL' if self._durable else 'NORMAL'}"
 
-    def _checkpoint(self) -> None:
-        """Only under the write lock: before SQLite 3.51.3, a commit in a checkpoint can be lost."""
-        with _explaining(self.name), contextlib.closing(_opened(self.path)) as other:
-            other.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        self.execute("COMMIT")  # Only a later transaction can start the WAL afresh.
-        self.execute("BEGIN IMMEDIATE")
+    def _is_replaced(self) -> bool:
+        raw = self._raw
+        return not (raw.is_at(self.address) and (self.is_backup or raw.is_in_wal_mode()))
 
     def _put_to_use(self) -> None:
         """A copy takes its place, since idle processes may still hold this one with its old WAL."""
@@ -151,17 +202,21 @@ class _Raw(io.FileIO):
 
     @classmethod
     def shared(cls, path: Path) -> "_Raw":
-        with _peeking:
+        with peeking:
             return _raws.get(key := path.stat()[1:3]) or _raws.setdefault(key, cls(path))
 
-    def is_at(self, path: Path) -> bool:
+    @functools.cached_property
+    def _own(self) -> os.stat_result:
+        return os.fstat(self.fileno())
+
+    def is_at(self, path: str | Path) -> bool:
         try:
-            return os.path.samestat(os.fstat(self.fileno()), os.stat(path))
+            return os.path.samestat(self._own, os.stat(path))
         except FileNotFoundError:
             return False
 
     def is_in_wal_mode(self) -> bool:
-        with _peeking:
+        with peeking:
             self.seek(18)
             return self.read(1) == b"\2"
 
@@ -173,10 +228,6 @@ def _empty_if_stale(raw: _Raw, wal: _Raw) -> None:
     """As it closes, SQLite would write the WAL into a backup that was copied over the file."""
     if wal.writable() and not raw.is_in_wal_mode():
         wal.truncate(0)
-
-
-class AlreadyThereError(InputError, FileExistsError):
-    """A file is never written over."""
 
 
 @contextlib.contextmanager
@@ -206,12 +257,12 @@ def new_file(path: str | os.PathLike[str], journal_mode: str) -> Iterator[sqlite
         raise InputError(f"Cannot create {path}: {error.strerror}.") from None
 
 
-def is_decider_file(path: Any) -> bool:
+def is_sqlite_file(path: Any) -> bool:
     """Only SQLite may look: closing the file in any other way drops this process's locks on it."""
     if not isinstance(path, str | os.PathLike) or not os.path.isfile(os.path.expanduser(path)):
         return False
     try:
-        with _forking, contextlib.closing(_opened(Path(path).expanduser(), "immutable=1")) as own:
+        with forking, contextlib.closing(_opened(Path(path).expanduser(), "immutable=1")) as own:
             return _is_ours(own)
     except sqlite3.Error as error:
         return _code(error) == sqlite3.SQLITE_CORRUPT
@@ -236,7 +287,7 @@ def _private(path: str | Path) -> Path:
 def _opened(path: Path, how: str = "mode=rw") -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?{how}"
     return sqlite3.connect(
-        address, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+        address, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True
     )
 
 
@@ -267,7 +318,7 @@ def _explained(error: sqlite3.Error, name: str) -> CBGymError:
     causes = {
         sqlite3.SQLITE_FULL: "the disk is full",
         sqlite3.SQLITE_IOERR: "the disk is full or failing, or the file is at its size limit",
-        sqlite3.SQLITE_BUSY: f"another process has held it for {_PATIENCE:g} seconds",
+        sqlite3.SQLITE_BUSY: f"another process has held it for {PATIENCE:g} seconds",
     }
     return RunError(
         f"Cannot use {name}: {causes.get(code, error)}. This call stored nothing, and all that "
@@ -276,30 +327,3 @@ def _explained(error: sqlite3.Error, name: str) -> CBGymError:
 
 
 _raws: "weakref.WeakValueDictionary[tuple[int, ...], _Raw]" = weakref.WeakValueDictionary()
-_peeking = threading.RLock()
-
-# A connection that crosses a fork believes in locks that the child does not hold, and so does any
-# that the child opens beside it. So all are closed first, between two calls.
-
-_files: "weakref.WeakSet[SharedFile]" = weakref.WeakSet()
-_forking = threading.RLock()
-_held = contextlib.ExitStack()
-
-
-def _before_fork() -> None:
-    _forking.acquire()
-    _held.callback(_forking.release)
-    for file in list(_files):
-        _held.enter_context(file.lock)
-        file.close()
-    _held.enter_context(_peeking)
-
-
-def _after_fork() -> None:
-    _held.pop_all().close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )

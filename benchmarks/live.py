@@ -1,12 +1,14 @@
 """The cost of live decisions, for 8 arms and a record of 10 fields, as ratios in one run.
 
-    python benchmarks/live.py [--only gittins,stored,many,opening,learning] [--folder DIR]
+    python benchmarks/live.py [--only stored,stalls,...] [--folder DIR] [--postgres URL]
 
-It needs the extra `peers`. Files go in `--folder`, whose disk decides what a commit costs.
+It needs the extra `peers`. Files go in `--folder`, whose disk decides what a commit costs. With
+`--postgres`, it makes and drops the schemas cb_gym_benchmark_* in that database.
 """
 
 import argparse
 import contextlib
+import heapq
 import json
 import sqlite3
 import statistics
@@ -17,6 +19,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -25,8 +28,10 @@ from sklearn import datasets
 
 import cb_gym
 from cb_gym import Decider
+from cb_gym.live.lift import cumulative_lift
 
 ARMS = list("abcdefgh")
+HOUR, DAY = 3600, 86_400
 Work = Callable[[], Any]
 
 
@@ -126,10 +131,118 @@ def stored(folder: Path) -> None:
             show(what, seconds, f"two commits, {level}", commits, "at most 3×", count)
 
 
-def commit_twice(connection: sqlite3.Connection, texts: list[str]) -> None:
+def commit_twice(connection: Any, texts: list[str], mark: str = "?") -> None:
     for text in texts:
-        connection.execute("INSERT INTO t VALUES (?)", (text,))
-        connection.execute("INSERT INTO t VALUES (?)", (1.0,))
+        connection.execute(f"INSERT INTO t VALUES ({mark})", (text,))
+        connection.execute(f"INSERT INTO t VALUES ({mark})", ("1.0",))
+
+
+def on_postgres(url: str) -> None:
+    """By the wall clock, since the server does part of the work."""
+    import psycopg
+
+    records, joined = customers(300).to_dict("records"), f"{url}{'&' if '?' in url else '?'}"
+    for durable, level in ((True, "on"), (False, "off")):
+        with psycopg.connect(url, autocommit=True) as bare:
+            bare.execute(f"CREATE SCHEMA cb_gym_benchmark_bare; SET synchronous_commit = {level}")
+            try:
+                bare.execute("SET search_path = cb_gym_benchmark_bare; CREATE TABLE t (a TEXT)")
+                own = f"{joined}decider=benchmark_own"
+                with Decider.create(own, "auto", ARMS, durable=durable) as decider:
+                    commits, seconds = in_turns(
+                        partial(commit_twice, bare, [*map(json.dumps, records)], "%s"),
+                        partial(serve, decider, records),
+                        clock=time.perf_counter,
+                    )
+            finally:
+                bare.execute(
+                    "DROP SCHEMA IF EXISTS cb_gym_benchmark_bare, cb_gym_benchmark_own CASCADE"
+                )
+        what = f"decide + reward, PostgreSQL{'' if durable else ', not durable'}"
+        show(what, seconds, "two commits", commits, "at most 3×", len(records))
+
+
+def stalls(folder: Path) -> None:
+    """The deciding thread's CPU time. Where only hits are reported, another thread refits."""
+    records = customers(50_000).to_dict("records")
+    for stream, durable in (("all rewarded", True), ("all rewarded", False), ("only hits", True)):
+        rng, path, times = np.random.default_rng(0), folder / f"{stream}-{durable}.db", []
+        with Decider.create(path, "auto", ARMS, durable=durable) as decider:
+            for record in records:
+                began = time.thread_time(), time.perf_counter()
+                decision = decider.decide(record)
+                times.append((time.thread_time() - began[0], time.perf_counter() - began[1]))
+                hit = rng.random() < (0.3 if decision.arm == best_arm(record) else 0.1)
+                if hit or stream == "all rewarded":
+                    decider.reward(decision.id, float(hit))
+        (most, waited), usual = np.max(times, axis=0), np.median(times, axis=0)[0]
+        what = f"slowest decide, {stream}{'' if durable else ', not durable'}"
+        show(what, most, "the median", usual, f"at most 50×; {waited * 1e3:.0f} ms by the wall")
+
+
+def room(folder: Path) -> None:
+    def offers(count: int) -> list[dict[str, Any]]:
+        return [{"id": at, "size": at % 7} for at in range(count)]
+
+    def work(decider: Decider) -> None:
+        for at in range(200):
+            decider.reward(decider.decide({"age": at % 50}, few).id, at % 2)
+
+    few, deciders = offers(10), [Decider.create(folder / x, durable=False) for x in ("wide", "not")]
+    work(deciders[0]), work(deciders[1])
+    deciders[0].reward(deciders[0].decide({"age": 31}, offers(10_000)).id, 1)
+    after, without = in_turns(*(partial(work, each) for each in deciders))
+    show("10 candidates, after a round of 10,000", after, "with none", without, "about 1×", 200)
+
+
+def month(path: Path, seed: int, arms: dict[str, tuple[float, float, int]]) -> list[float]:
+    """Each arm has a rate, a mean lag and a first day. Return the rate of each decision's arm."""
+    rng, now, rates = np.random.default_rng(seed), [0.0], []
+    queue: list[tuple[float, str]] = []
+    first = [name for name, each in arms.items() if not each[2]]
+    with (
+        mock.patch("time.time", lambda: 1e9 + now[0]),
+        Decider.create(path, "auto", first, timeout=7 * DAY, seed=seed, durable=False) as decider,
+    ):
+        for moment in np.arange(30 * 300) * DAY / 300:
+            while queue and queue[0][0] <= moment:
+                now[0], id_ = heapq.heappop(queue)
+                decider.reward(id_, 1)
+            now[0] = float(moment)
+            if moment and any(moment == each[2] * DAY for each in arms.values()):
+                decider.configure(arms=[name for name, x in arms.items() if x[2] * DAY <= moment])
+            rate, lag, _ = arms[(decision := decider.decide()).arm]
+            rates.append(rate)
+            if rng.random() < rate:
+                heapq.heappush(queue, (now[0] + rng.exponential(lag), decision.id))
+    return rates
+
+
+def conversions(folder: Path) -> None:
+    arms = {"a": (0.1, 6 * HOUR, 0), "b": (0.05, 6 * HOUR, 0), "c": (0.02, 6 * HOUR, 10)}
+    rates = [np.mean(month(folder / f"month-{seed}.db", seed, arms)) for seed in range(20)]
+    print(f"conversion rate {np.mean(rates):.2%} ± {np.std(rates) / 19**0.5:.2%}   (at least 9.2%)")
+    arms = {"fast": (0.05, HOUR, 0), "slow": (0.1, 2 * DAY, 0)}
+    last = [
+        np.equal(month(folder / f"slow-{x}.db", x, arms)[-2100:], 0.1).mean() for x in range(10)
+    ]
+    print(
+        f"a better but slower arm's share of the last week {np.mean(last):.0%}, least {min(last):.0%}"
+    )
+
+
+def looks(_: Path) -> None:
+    """Equal arms, 300 decisions a day, a hold-out of a tenth, and 30 daily looks."""
+    for population, is_revenue in ((10**6, False), (500, False), (500, True)):
+        rng, days, shown = np.random.default_rng(0), np.arange(9000) // 300, 0
+        for _run in range(400):
+            units = np.unique(rng.integers(population, size=9000), return_inverse=True)[1]
+            held_out, rates = rng.random(9000) < 0.1, rng.beta(0.5, 4.5, 9000)
+            rewards = (rng.random(9000) < rates[units]) * rng.lognormal(0, is_revenue, 9000)
+            found = cumulative_lift(rewards, held_out[units], units, days)
+            shown += bool(((found.lift_low > 0) | (found.lift_high < 0)).any())
+        what = f"{'amounts' if is_revenue else 'clicks'} of {population:,} units"
+        print(f"runs that ever show a lift, {what}: {shown} of 400   (at most 20)")
 
 
 def many(_: Path) -> None:
@@ -188,14 +301,20 @@ def learning(folder: Path) -> None:
         )
 
 
-PARTS = {"gittins": against_gittins} | {x.__name__: x for x in (stored, many, opening, learning)}
+PARTS = {"gittins": against_gittins}
+PARTS |= {
+    x.__name__: x for x in (stored, stalls, room, conversions, looks, many, opening, learning)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(PARTS))
     parser.add_argument("--folder", type=Path)
+    parser.add_argument("--postgres")
     options = parser.parse_args()
     warnings.simplefilter("ignore", cb_gym.CBGymWarning)
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
-        for part in options.only.split(","):
+        for part in filter(None, options.only.split(",")):
             PARTS[part](Path(scratch))
+    if options.postgres:
+        on_postgres(options.postgres)

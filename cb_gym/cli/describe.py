@@ -27,11 +27,12 @@ def command(
     """
     from ..data.logs.decided import summary_of
     from ..data.logs.decider_file import is_decider_file
+    from ..data.logs.store import scheme_of
     from ..envs.problems.tables.table import describe, from_data
 
     if (file and data) or not (data := data or file):
         raise InputError("Give one file to describe, as in: cb-gym describe --data churn.csv")
-    if is_decider_file(data):
+    if is_decider_file(data) or scheme_of(data):
         for name, value in table.items():
             raise InputError(f"That is a Decider's file, so leave out {flag_of(name, value)}.")
         return print_json(summary_of(data)) if json else _print_decisions(summary_of(data))

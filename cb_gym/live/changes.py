@@ -67,7 +67,7 @@ class Change:
 
     def store(self, fresh: Learner) -> None:
         file, own = self._file, fresh.settings
-        since = {
+        since: Any = {
             name: min(getattr(own, name), file.latest) for name in ("agent_since", "holdout_since")
         }
         eras = [[min(last, file.latest), arms] for last, arms in own.earlier_arms]

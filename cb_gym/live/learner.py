@@ -154,6 +154,13 @@ class Learner:
         if event.stored is None or not (self._is_compiled and self._goes_on(event)):
             return bool(event.room)
         agent, slots = self.agent, len(self.settings.slate or "1")
+        if agent._early:  # It learns its first rounds again, when a loss widens their scale.
+            (low, high), loss = (
+                agent._scale.usual,
+                self._loss(self.settings.kind.best(event.reward) or 0.0),
+            )
+            if not low <= loss <= high:
+                return True
         return self._since_refit >= _LEAST_GAP and agent.refit_at - agent.rounds_learned <= slots
 
     def take(self, event: Event) -> None:

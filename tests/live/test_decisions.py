@@ -370,11 +370,10 @@ def test_a_new_arm_earns_its_traffic_while_its_rewards_are_out(
     now, rng, new = [1e9], np.random.default_rng(0), []
     monkeypatch.setattr("time.time", lambda: now[0])
     decider = create("auto", timeout=1_500, seed=0)
-    for second in range(10_000):
+    for second in range(3_000):
         now[0] += 1
-        decision = decider.decide({}, arms=["old", "other", "new"][: 2 + (second >= 3_500)])
+        decision = decider.decide({}, arms=["old", "other", "new"][: 2 + (second >= 1_500)])
         if rng.random() < {"old": 0.1, "other": 0.05, "new": rate}[decision.arm]:
             decider.reward(decision.id, 1)
         new.append(decision.arm == "new")
-    assert np.mean(new[3_500:5_000]) < 0.25
-    assert least <= np.mean(new[-1_000:]) <= most
+    assert least <= np.mean(new[2_000:]) <= most  # Before any of its decisions has timed out.

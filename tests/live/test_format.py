@@ -59,6 +59,19 @@ def test_a_file_of_hits_alone_goes_on_with_its_open_decisions(version, tmp_path)
         assert decider.rewards_learned >= 100
 
 
+def test_a_file_of_version_3_keeps_its_units_purchases_and_changes(tmp_path, clock):
+    """A decision a minute for 25 units, of which one was forgotten. The arm gold came halfway."""
+    clock.now += 100 * 60
+    with Decider(copied("operated", tmp_path, 3)) as decider:
+        found, made = decider.describe(), decider.decisions()
+        assert [found[x] for x in ("decisions", "held_out", "cancelled")] == [96, 20, 1]
+        assert {*made.reward[(made.arm == "pro") & ~made.cancelled]} == {12.5}
+        assert not decider.reward(made.id[made.arm == "pro"].iloc[-1], 2.5, key="second")
+        assert decider.probabilities({"age": 31})["pro"] > 0.9
+        for unit, held_out in made.groupby("unit").held_out.first().items():
+            assert decider.decide({"age": 31}, unit=unit).held_out == held_out
+
+
 def test_the_line_that_made_a_file_of_version_1_opens_it_and_mends_its_model(tmp_path):
     os.chmod(path := copied("only-hits", tmp_path), 0o644)
     with Decider.create(path, "auto", ["basic", "pro"], floor=0.05, exist_ok=True) as decider:

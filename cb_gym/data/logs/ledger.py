@@ -188,7 +188,7 @@ class Ledger:
                     yield entry
             file.progress.holds_any = False
             return
-        while rows := feedback.settled < file.latest and file.execute(_NEXT, (feedback.settled,)):
+        while feedback.settled < file.latest and (rows := file.execute(_NEXT, (feedback.settled,))):
             entry = Entry(rows[0])
             feedback.settled = entry.number - 1
             if (entry.reward is None and not with_silence) or (

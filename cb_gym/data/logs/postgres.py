@@ -4,6 +4,7 @@ import contextlib
 import re
 import weakref
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from .store import PATIENCE, AlreadyThereError, Statements, Store
 
 _USUAL = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 _URL = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(?::[^@/?]*)?@)?([^@?]*)(?:\?([^@]*))?")
+_PREPARABLE, _USES_TO_PREPARE = {"SELECT", "INSERT", "UPDATE"}, 8
 _SHOWN = "host", "port", "dbname", "user", "decider"
 
 
@@ -78,9 +80,12 @@ class PostgresSchema(Store):
 
     def write(self, statement: str, values: Sequence[Any] = ()) -> None:
         cursor = self._cursor or self._connect()
-        self._queued.append(
-            cursor.mogrify(statement.replace("?", "%s"), values) if values else statement
-        )
+        self._uses[statement] += 1
+        if self._uses[statement] >= _USES_TO_PREPARE and statement.lstrip()[:6] in _PREPARABLE:
+            statement = self._prepared.get(statement) or self._prepare(statement)
+        else:
+            statement = statement.replace("?", "%s")
+        self._queued.append(cursor.mogrify(statement, values) if values else statement)
 
     def begin(self) -> bool:
         self.write(self._begin)
@@ -115,14 +120,24 @@ class PostgresSchema(Store):
     def _safety(self) -> str:
         return f"{'RE' * self._durable}SET synchronous_commit{' = off' * (not self._durable)}"
 
+    def _prepare(self, statement: str) -> str:
+        """Planning a short statement takes longer than running it."""
+        name, (first, *rest) = f"own_{len(self._prepared)}", statement.split("?")
+        numbered = first + "".join(f"${at}{part}" for at, part in enumerate(rest, 1))
+        self.execute(f"PREPARE {name} AS {numbered}")
+        values = f"({', '.join(['%s'] * len(rest))})" * bool(rest)
+        return self._prepared.setdefault(statement, f"EXECUTE {name}{values}")
+
     def _connect(self) -> Any:
+        self._uses: Counter[str] = Counter()
+        self._prepared: dict[str, str] = {}
         try:
             connection = psycopg.connect(**self._options, autocommit=True, prepare_threshold=None)
             self._cursor = psycopg.ClientCursor(connection)
             self._closing = weakref.finalize(self, connection.close)
             # A machine that hangs in its turn must not hold up the others for good.
             self._cursor.execute(
-                f"SET search_path = {self._schema}; SET lock_timeout = '{PATIENCE:g}s'; "
+                f"SET search_path = {self._schema}; SET jit = off; SET lock_timeout = '{PATIENCE:g}s'; "
                 f"SET idle_in_transaction_session_timeout = '{PATIENCE / 2:g}s'; {self._safety}"
             )
         except psycopg.Error as error:

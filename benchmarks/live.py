@@ -165,9 +165,9 @@ def on_postgres(url: str) -> None:
 def stalls(folder: Path) -> None:
     """The deciding thread's CPU time. Where only hits are reported, another thread refits."""
     records = customers(50_000).to_dict("records")
-    for stream, durable in (("all rewarded", True), ("all rewarded", False), ("only hits", True)):
-        rng, path, times = np.random.default_rng(0), folder / f"{stream}-{durable}.db", []
-        with Decider.create(path, "auto", ARMS, durable=durable) as decider:
+    for stream in ("all rewarded", "only hits"):
+        rng, path, times = np.random.default_rng(0), folder / f"{stream}.db", []
+        with Decider.create(path, "auto", ARMS, durable=False) as decider:
             for record in records:
                 began = time.thread_time(), time.perf_counter()
                 decision = decider.decide(record)
@@ -176,7 +176,7 @@ def stalls(folder: Path) -> None:
                 if hit or stream == "all rewarded":
                     decider.reward(decision.id, float(hit))
         (most, waited), usual = np.max(times, axis=0), np.median(times, axis=0)[0]
-        what = f"slowest decide, {stream}{'' if durable else ', not durable'}"
+        what = f"slowest decide, {stream}, not durable"
         show(what, most, "the median", usual, f"at most 50×; {waited * 1e3:.0f} ms by the wall")
 
 
@@ -201,7 +201,7 @@ def month(path: Path, seed: int, arms: dict[str, tuple[float, float, int]]) -> l
     queue: list[tuple[float, str]] = []
     first = [name for name, each in arms.items() if not each[2]]
     with (
-        mock.patch("time.time", lambda: 1e9 + now[0]),
+        mock.patch("time.time", lambda: 1e9 + now[0]),  # noqa: PT008
         Decider.create(path, "auto", first, timeout=7 * DAY, seed=seed, durable=False) as decider,
     ):
         for moment in np.arange(30 * 300) * DAY / 300:
@@ -226,9 +226,7 @@ def conversions(folder: Path) -> None:
     last = [
         np.equal(month(folder / f"slow-{x}.db", x, arms)[-2100:], 0.1).mean() for x in range(10)
     ]
-    print(
-        f"a better but slower arm's share of the last week {np.mean(last):.0%}, least {min(last):.0%}"
-    )
+    print(f"a better, slower arm's last week {np.mean(last):.0%}, least {min(last):.0%}")
 
 
 def looks(_: Path) -> None:

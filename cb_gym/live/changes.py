@@ -5,6 +5,7 @@ from typing import Any
 
 from ..compiled.checked_agent import CheckedAgent
 from ..core.errors import InputError
+from ..core.registry import agent_label
 from ..core.settings import number, positive
 from ..data.logs.decider_file import DeciderFile, Snapshot
 from ..data.logs.decider_settings import Settings, arm_names
@@ -46,12 +47,12 @@ class Change:
         frozen_at = 0 if self._agent is not None else old.events
         settings = operated(settings, _SO_FAR, frozen_at, **self._operation)
         if self._origin is None:
-            fresh = _with_floor(old.copy(settings))
+            fresh = old.copy(settings)
             fresh.rounds.check_usual_arms()
             resumes = was.learns_until is not None and settings.learns_until is None
             if not resumes:
                 return fresh
-            fresh = _with_floor(self._replica.relearned(fresh))
+            fresh = self._replica.relearned(fresh)
         else:
             fresh = Learner.of(self._origin, settings, self._file.name, self._trusted)
             fresh.rounds.check_usual_arms()
@@ -72,7 +73,9 @@ class Change:
         }
         eras = [[min(last, file.latest), arms] for last, arms in own.earlier_arms]
         salt = own.salt.replace(str(_SO_FAR), str(file.latest))
-        file.change(replace(own, earlier_arms=eras, salt=salt, **since))
+        file.change(
+            replace(own, agent=agent_label(fresh.agent), earlier_arms=eras, salt=salt, **since)
+        )
         file.progress.sweep_at = 0.0
         if self._origin is not None:
             file.keep(self._origin, "origin")
@@ -123,9 +126,3 @@ class Change:
 
 def _kind(settings: Settings) -> tuple[Any, ...]:
     return settings.slate, settings.cascade, settings.action_range
-
-
-def _with_floor(learner: Learner) -> Learner:
-    if learner.agent._shared_setting("floor", None) is not None:
-        learner.agent.floor = learner.settings.floor
-    return learner

@@ -62,6 +62,8 @@ class Learner:
         agent._contexts._watching = False  # It would take an encoded record for a user's array.
         agent.reseed(self._seed)
         agent._floor = settings.floor  # Not every agent has it as a setting.
+        if agent._shared_setting("floor", None) is not None:
+            agent.floor = settings.floor
         if self._is_compiled:
             agent._set_terms()
         self._warm()

@@ -100,7 +100,7 @@ def test_the_floor_the_timeout_and_learning_change(create, clock):
     clock.now += 60
     decider.configure(learn=True, floor=0.5, timeout=60)
     assert other.probabilities(RECORD) == {"a": 0.25, "b": 0.75}
-    assert other.describe()["timed_out"] == 1
+    assert (other.describe()["timed_out"], other.describe()["agent"]) == (1, "linucb(floor=0.5)")
     decider.configure(learn=False, holdout=0.9)
     serve(other, 60, "a")
     assert other.probabilities(RECORD) == {"a": 0.25, "b": 0.75}

@@ -62,9 +62,10 @@ def test_late_hits_second_purchases_and_cancelling_leave_the_agent_the_true_mean
             assert all(decider.reward(each, 1, key="again") for each in ids[:10])
             assert all(decider.cancel(each) for each in ids[40:45])
     clock.now += DAY
+    decider.probabilities()  # The next call believes the leap.
+    assert Decider(decider.path).probabilities() == decider.probabilities()
     loss = decider.agent().expected_losses({}, arms=["a"])[0]
     assert -loss == pytest.approx(45 / 115, rel=1e-3)
-    assert Decider(decider.path).probabilities() == decider.probabilities()
     assert decider.log().outcomes.tolist() == [2] * 10 + [1] * 25 + [0] * 80
 
 

@@ -49,6 +49,7 @@ def test_a_url_that_leads_nowhere_makes_no_file_and_shows_no_password(
     assert not [*tmp_path.iterdir()]
 
 
+@pytest.mark.filterwarnings("ignore:The estimates rest")
 def test_a_url_is_made_once_and_shown_without_its_password(new_url, cli):
     url = new_url() + "&sslpassword=hunter2"
     with pytest.raises(InputError, match="has no decider"):

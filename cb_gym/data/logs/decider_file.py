@@ -57,7 +57,7 @@ _TABLES = {
         room {whole}              -- For so many candidates. With no decision either, it is void.
         """,
     "snapshot": "events {whole} NOT NULL, state TEXT NOT NULL, agent {bytes} NOT NULL",
-    # The agent before it learned any record that is stored.
+    # The agent before it learned these decisions. One that learns its columns needs none.
     "origin": "events {whole} NOT NULL, state TEXT NOT NULL, agent {bytes} NOT NULL",
 }
 _HELD = "CREATE INDEX held ON outcomes (decision) WHERE learned IS NULL"
@@ -73,7 +73,9 @@ _AS_OF_TODAY = {
     "events": """
         SELECT number, number AS mark, abs(decision) AS decision, reward, NULL AS spend, room
         FROM main.events""",
-    "origin": "SELECT * FROM main.snapshot",
+    "origin": """
+        SELECT events, state, iif(json_extract(settings, '$.learns_columns'), x'', agent) AS agent
+        FROM main.snapshot, about""",
 }
 _OLD_OUTCOMES = """
     SELECT d.number,

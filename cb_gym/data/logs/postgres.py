@@ -137,7 +137,8 @@ class PostgresSchema(Store):
             self._closing = weakref.finalize(self, connection.close)
             # A machine that hangs in its turn must not hold up the others for good.
             self._cursor.execute(
-                f"SET search_path = {self._schema}; SET jit = off; SET lock_timeout = '{PATIENCE:g}s'; "
+                f"SET search_path = {self._schema}; SET jit = off; "
+                f"SET lock_timeout = '{PATIENCE:g}s'; "
                 f"SET idle_in_transaction_session_timeout = '{PATIENCE / 2:g}s'; {self._safety}"
             )
         except psycopg.Error as error:

@@ -114,14 +114,17 @@ class SharedFile(Store):
 
     def tidy(self) -> None:
         """Only under the write lock: before SQLite 3.51.3, a commit in a checkpoint can be lost."""
-        seen = self._seen
         try:
             self.begin()
             with _explaining(self.name), contextlib.closing(_opened(self.path)) as other:
                 other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self.execute("COMMIT")
+            self.execute("BEGIN IMMEDIATE")  # The next write starts the WAL afresh, which is slow.
+            self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            self.execute("COMMIT")
         finally:
             self.roll_back()
-            self._seen, self._wal_size = seen if seen == self._seen else None, 0
+            self._seen, self._wal_size = None, 0
 
     def scrub(self, thoroughly: bool) -> None:
         """Deleted rows are zeroed, but a row that was once moved may have left a copy."""

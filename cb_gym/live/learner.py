@@ -41,7 +41,10 @@ class Learner:
         rewards: how many of those it learned from.
         unseen: how many slots of their slates it did not.
         is_outdated: whether its agent learned on hashed columns, as in a file of version 1.
+        is_relearned: whether it was made from the history, which holds no false miss.
     """
+
+    is_relearned = False
 
     def __init__(self, agent: Any, settings: Settings, trusted: bool) -> None:
         self.agent, self.settings, self._trusted = agent, settings, trusted
@@ -104,6 +107,7 @@ class Learner:
         for reward, *stored in history:
             fresh._learn(reward, stored)
         fresh.events, fresh.rewards, fresh.novelty = self.events, self.rewards, Novelty()
+        fresh.is_relearned = True
         fresh._warm()
         return fresh
 

@@ -143,6 +143,8 @@ class Replica:
             file.keep(snapshot)
             fresh.model = file.progress.model = uuid.uuid4().hex
             fresh.mark, file.is_changed = old.mark, True
+            if fresh.is_relearned:
+                file.feedback.lags.owed.clear()
             if also is not None:
                 also(fresh)
             return True

@@ -55,7 +55,7 @@ def read_rows(path: Path, columns: str = _BRIEF) -> Decided:
         found = file.execute(
             f"SELECT {', '.join(names)} FROM decisions d LEFT JOIN outcomes o ON o.decision = "
             "d.number WHERE d.time > ? ORDER BY d.number",
-            (now - (settings.retention or now),),
+            (now - (settings.retention or 1e18),),
         )
         if not settings.timeout:
             deque(Ledger(file).due(), maxlen=0)

@@ -21,8 +21,8 @@ from .output import note, print_json, print_table, say
 @with_options(settings=LOG_OPTIONS | SLOT_OPTIONS | RANGE_OPTION | COLUMN_OPTIONS | READING_OPTIONS)
 def command(
     log: Annotated[
-        Path,
-        Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's file."),
+        str,
+        Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's store."),
     ],
     settings: dict[str, Any],
     policy: Annotated[

@@ -111,7 +111,7 @@ def read_log(
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(map(is_decider_file, paths)):
         of_features = ("features", "drop", "categorical", "max_categories", "text", "embed")
-        _refuse_columns(Source(paths[0]), columns, {x: getattr(columns, x) for x in of_features})
+        _refuse_columns("A Decider", columns, {x: getattr(columns, x) for x in of_features})
         return read_decided(paths, columns, loss_range)
     if isinstance(data, str | os.PathLike):
         data = Source(data, options.encoding)
@@ -127,10 +127,10 @@ def read_log(
         if form not in ("vw", "dsjson"):
             raise InputError("candidates= is for Vowpal Wabbit's text and DSJSON; leave it out.")
     if form == "parquet" and data.path.is_file() and _is_stored(data.path):
-        _refuse_columns(data, columns, _STORED_COLUMNS)
+        _refuse_columns(data.name, columns, _STORED_COLUMNS)
         return _read_stored(data.path, loss_range)
     if form in ("vw", "dsjson"):
-        _refuse_columns(data, columns, {"arms": arms, "action_range": action_range})
+        _refuse_columns(data.name, columns, {"arms": arms, "action_range": action_range})
         read = read_vw if form == "vw" else read_dsjson
         log = read(data, options.hash_width).as_log(arms, loss_range, candidates, action_range)
         if candidates is None and log.candidates is not None:
@@ -160,12 +160,12 @@ def _recognise(source: Source) -> str:
     return "vw" if vw_label_type(source) or any(map(_VW_LOG.match, source.head)) else form
 
 
-def _refuse_columns(source: Source, columns: Columns, allowed: dict[str, Any]) -> None:
+def _refuse_columns(source: str, columns: Columns, allowed: dict[str, Any]) -> None:
     for name, value in columns._asdict().items():
         if listed(value) and listed(value) != listed(allowed.get(name)):
             option = "feature" if name == "features" else name.replace("_", "-")
             raise InputError(
-                f"{source.name} says itself what its parts are; leave out {name}= (--{option})."
+                f"{source} says itself what its parts are; leave out {name}= (--{option})."
             )
 
 

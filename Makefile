@@ -32,7 +32,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,dask,vw,text,dev,docs]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,dask,vw,text,postgres,dev,docs]"
 	touch $@
 
 # Only what the default comparison runs. Python compiles the few modules that it imports.

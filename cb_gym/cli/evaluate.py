@@ -17,7 +17,7 @@ from .options import (
 from .output import note, print_json, print_table, say
 
 LogFile = Annotated[
-    Path, Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's file.")
+    str, Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's store.")
 ]
 Page = Annotated[Path | None, Option(help="A file for all of it as one HTML page.")]
 _UNIT = Annotated[str | None, Option(help="The column that says who each row was for.")]

@@ -23,6 +23,7 @@ from .forest import Forest as Forest
 from .glm_ts import GLMTS as GLMTS
 from .glm_ucb import GLMUCB as GLMUCB
 from .greedy import Greedy as Greedy
+from .grpo import GRPO as GRPO
 from .iltcb import ILTCB as ILTCB
 from .kernel_ucb import KernelUCB as KernelUCB
 from .lints import LinTS as LinTS
@@ -35,6 +36,8 @@ from .over_slots import OverSlots as OverSlots
 from .policy_elimination import PolicyElimination as PolicyElimination
 from .ppo import PPO as PPO
 from .regcb import RegCB as RegCB
+from .reinforce import Reinforce as Reinforce
+from .rloo import RLOO as RLOO
 from .sac import SAC as SAC
 from .sb3 import SB3 as SB3
 from .smooth_igw import SmoothIGW as SmoothIGW

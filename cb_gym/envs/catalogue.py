@@ -56,6 +56,9 @@ _BY_MODULE = {
         "cb_gym/Spend-v0": ("Spend", "Amounts spent: mostly nothing, and at times a lot"),
         "cb_gym/Topics-v0": ("Topics", "Route a message by its sparse counts of words"),
     },
+    "problems.routing": {
+        "cb_gym/Routing-v0": ("Routing", "Send a prompt to a model, within a budget")
+    },
     "problems.offers": {
         "cb_gym/AdPlacement-v0": ("AdPlacement", "Ads that launch, tire and retire; rare clicks"),
         "cb_gym/Headlines-v0": ("Headlines", "Upworthy's headline tests, from your copy"),

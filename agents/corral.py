@@ -108,7 +108,7 @@ class Corral(CompiledAgent):
 
     def start_state(self) -> CorralState:
         self._agents = self._fresh_agents()
-        arms = self.spec
+        arms = replace(self.spec, budget=None)  # It is paced as a whole.
         if arms.action_range is not None:  # They all choose among its own bins.
             arms = replace(arms, action_range=None, action_space=None)
         for index, each in enumerate(self._agents):

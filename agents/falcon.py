@@ -13,6 +13,7 @@ from .common.distributions import inverse_gaps, least_allowed
 from .common.model_agent import ModelAgent, ModelLike
 from .common.moss import force_least_plays
 from .models.model import fit, predict
+from .models.spend import charged
 
 
 class FalconState(NamedTuple):
@@ -73,6 +74,9 @@ class Falcon(ModelAgent):
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.frozen, contexts)
+
+    def charged_state(self, charges: np.ndarray) -> FalconState:
+        return self.kernel_state._replace(frozen=charged(self.kernel_state.frozen, charges))
 
     def next_refit(self) -> int:
         self._model_due = super().next_refit()

@@ -1,13 +1,14 @@
 """The baseline that learns nothing."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cb_gym.compiled import CompiledAgent, Turn, choose, implements, keeps, learn
 
 from .common.distributions import uniform_over
+from .models.spend import start_spend_model
 
 
 @keeps()
@@ -29,6 +30,10 @@ class Uniform(CompiledAgent):
 
     def start_state(self) -> UniformState:
         return UniformState(self.spec.n_arms)
+
+    def spend_model(self) -> Any:
+        """Where arms have features, their numbers do not tell which are cheap."""
+        return start_spend_model(self.spec) if self.spec.has_arm_features else None
 
 
 @implements(choose, UniformState)

@@ -11,6 +11,7 @@ from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, in_
 
 from ..models.history import filled
 from ..models.memory import start_memory
+from ..models.spend import start_spend_model
 from . import on_a_range
 from .among_candidates import start_among_candidates
 from .audit import is_refuted
@@ -130,8 +131,27 @@ class Auto(CompiledAgent):
         if on_a_range.suits_a_range(self._numbers):
             stage = self._fresh(OnARangeState, 0)
         else:
-            stage = self._fresh(OpeningState if self._may_classify else RegressionState, 0)
+            opens = self._may_classify and self.spec.budget is None
+            stage = self._fresh(OpeningState if opens else RegressionState, 0)
         return stage if self.spec.dense_part is None else start_mixed(self.spec, stage)
+
+    def spend_model(self) -> Any:
+        return start_spend_model(self.spec)
+
+    def charged_state(self, charges: np.ndarray) -> Any:
+        return self.kernel_state.charged(charges)
+
+    def _start_pacer(self) -> None:
+        """A budget weighs losses against spend, so it takes the regressions."""
+        state = None if self.spec.budget is None else self._stage
+        if isinstance(state, OpeningState):
+            self._start_over(RegressionState, *filled(state.history)[:3])
+        elif isinstance(state, MulticlassState):
+            contexts, arms, misses, _ = filled(state.committee.memory.history)
+            self._switched_at = self.rounds_learned
+            self._start_over(RegressionState, contexts, arms, state.levels @ [1 - misses, misses])
+        self._refit_at = self.next_refit()
+        super()._start_pacer()
 
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
         if not isinstance(state := self._stage, MulticlassState):

@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import NEVER, Keeper, Turn, by_reference, choose, implements, kernel, learn
+from cb_gym.compiled import (
+    NEVER,
+    Keeper,
+    Turn,
+    by_reference,
+    choose,
+    generic,
+    implements,
+    kernel,
+    learn,
+)
 
 from ..common.distributions import count_allowed, greedy
 from ..common.model_agent import predicted_losses
@@ -26,6 +36,12 @@ _OPTIMISM = 0.5  # In stds.
 _HALF_DOUBT_AFTER = 1000.0
 # An id may have so many plays outstanding, and so many more for each loss of it that is known.
 _FIRST_LIMIT, _LIMIT_A_PLAY = 200.0, 4.0
+
+
+class ChargedCandidatesState(NamedTuple):
+    state: Any
+    base: Any
+    charges: np.ndarray
 
 
 class AmongCandidatesState(NamedTuple):
@@ -44,6 +60,9 @@ class AmongCandidatesState(NamedTuple):
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
         model = Crossed.without_forced_exploration(self.model)
         return predicted_losses(model, contexts, len(model.stds))
+
+    def charged(self, charges: np.ndarray) -> ChargedCandidatesState:
+        return ChargedCandidatesState(self, self, charges)
 
     def next_refit(self, learned: int) -> int:
         return NEVER
@@ -74,6 +93,9 @@ class WithNumbersState(NamedTuple):
         numbers = np.ascontiguousarray(contexts[..., self.columns]).reshape(-1, *self.numbers.shape)
         errors = predicted_losses(self.blend, numbers, 1).reshape(contexts.shape[:2])
         return self.base.expected_losses(contexts) + weight_of(self.trust) * errors
+
+    def charged(self, charges: np.ndarray) -> ChargedCandidatesState:
+        return ChargedCandidatesState(self, self.base, charges)
 
     def next_refit(self, learned: int) -> int:
         own = self.blended.item()
@@ -175,15 +197,41 @@ def _learn(state: AmongCandidatesState, turn: Turn, arm: int, chance: float, los
     _teach(state, turn, arm, loss)
 
 
-@implements(choose, WithNumbersState)
-def _choose_with_numbers(state: WithNumbersState, turn: Turn, p: np.ndarray) -> None:
-    _bound(state.base, turn.x, p)
+@generic
+def _score(state: Any, turn: Turn, bounds: np.ndarray) -> bool:
+    """Write each candidate's lower bound. True if those are losses, and False for log-odds."""
+
+
+@implements(_score, AmongCandidatesState)
+def _score_by_ids(state: AmongCandidatesState, turn: Turn, bounds: np.ndarray) -> bool:
+    _bound(state, turn.x, bounds)
+    return False
+
+
+@implements(_score, WithNumbersState)
+def _score_with_numbers(state: WithNumbersState, turn: Turn, bounds: np.ndarray) -> bool:
+    _bound(state.base, turn.x, bounds)
     weight = weight_of(state.trust)
-    for arm in range(len(p) if weight else 0):
-        if turn.mask[arm] and not is_owed(p[arm]):
+    for arm in range(len(bounds) if weight else 0):
+        if turn.mask[arm] and not is_owed(bounds[arm]):
             _gather(state, turn.x, arm)
             predict_mean_std(state.blend, state.numbers, state.mean, state.std)
-            p[arm] = 1 / (1 + math.exp(-p[arm])) + weight * state.mean[0]
+            bounds[arm] = 1 / (1 + math.exp(-bounds[arm])) + weight * state.mean[0]
+    return weight > 0
+
+
+@implements(choose, WithNumbersState)
+def _choose_with_numbers(state: WithNumbersState, turn: Turn, p: np.ndarray) -> None:
+    _score(state, turn, p)
+    _play(state.base, turn, p)
+
+
+@implements(choose, ChargedCandidatesState)
+def _choose_charged(state: ChargedCandidatesState, turn: Turn, p: np.ndarray) -> None:
+    are_losses = _score(state.state, turn, p)
+    for arm in range(len(p)):
+        if not is_owed(p[arm]):
+            p[arm] = (p[arm] if are_losses else 1 / (1 + math.exp(-p[arm]))) + state.charges[arm]
     _play(state.base, turn, p)
 
 

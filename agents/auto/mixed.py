@@ -69,10 +69,19 @@ class MixedState(NamedTuple):
     def words_matter(self) -> bool:
         return weight_of(self.adviser.trust) > _WEIGHT_THAT_MATTERS
 
+    def charged(self, charges: np.ndarray) -> "ChargedMixedState":
+        alone = self.adviser.alone.charged(charges, self.adviser.ends)
+        return ChargedMixedState(self._replace(stage=self.stage.charged(charges)), alone)
+
     def expected_losses(self, contexts: Any) -> np.ndarray:
         numbers = contexts.tocsr()[:, self.adviser.alone.model.ignored].toarray()
         losses = self.stage.expected_losses(numbers)
         return losses + predicted_losses(self.adviser, contexts, losses.shape[1])
+
+
+class ChargedMixedState(NamedTuple):
+    mixed: MixedState
+    alone: RegressionState
 
 
 def start_mixed(spec: Spec, stage: Any) -> MixedState:
@@ -101,11 +110,21 @@ def reweigh(stage: Any, adviser: WordModel, arm: int, loss: float) -> None:
 
 @implements(choose, MixedState)
 def _choose(state: MixedState, turn: Turn, p: np.ndarray) -> None:
+    _choose_or_defer(state, state.adviser.alone, turn, p)
+
+
+@implements(choose, ChargedMixedState)
+def _choose_charged(state: ChargedMixedState, turn: Turn, p: np.ndarray) -> None:
+    _choose_or_defer(state.mixed, state.alone, turn, p)
+
+
+@kernel
+def _choose_or_defer(state: MixedState, alone: Any, turn: Turn, p: np.ndarray) -> None:
     _gather(turn.x, state.adviser.alone.model.ignored, state.numbers)
     advise(state.stage, state.adviser, turn.x, False)
     choose(state.stage, Turn(turn.t, state.numbers, turn.mask, turn.note), p)
     if plays_alone(state.adviser):
-        choose(state.adviser.alone, turn, p)
+        choose(alone, turn, p)
 
 
 @implements(learn, MixedState)

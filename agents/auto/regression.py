@@ -12,6 +12,7 @@ from ..common.distributions import greedy, least_allowed, normalise
 from ..common.model_agent import predicted_losses
 from ..models import fit, predict_mean_std
 from ..models.pooled import Blend, latest_error
+from ..models.spend import charged
 from .autoregression import Autoregression, correction, note_error, start_autoregression
 from .extrapolation import Extrapolation, is_extrapolated, note_loss, start_extrapolation
 from .sparse_stack import start_sparse_stack
@@ -40,6 +41,9 @@ class RegressionState(NamedTuple):
 
     def expected_losses(self, contexts: np.ndarray) -> np.ndarray:
         return predicted_losses(self.model, contexts, len(self.plays))
+
+    def charged(self, *terms: np.ndarray) -> "RegressionState":
+        return self._replace(model=charged(self.model, *terms))
 
     def next_refit(self, learned: int) -> int:
         return self.start + Blend().next_refit(self.model, learned - self.start)

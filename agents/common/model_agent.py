@@ -21,6 +21,7 @@ from cb_gym.compiled import (
 from ..models import BY_NAME, Crossed, Model, Probit, Regressor, Ridge, predict
 from ..models.gaussian import Gaussian
 from ..models.model import check_memory, state_bytes
+from ..models.spend import EnsembleSpendState, charged, start_spend_model
 
 _MOST_MEMBERS = 32
 # On candidates, each of these means `Crossed`.
@@ -110,6 +111,13 @@ class ModelAgent(CompiledAgent):
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.model, contexts)
 
+    def spend_model(self) -> Any:
+        """It reads the kernels' inputs, so those must be the contexts."""
+        return start_spend_model(self.spec) if type(self._model).encode is Model.encode else None
+
+    def charged_state(self, charges: np.ndarray) -> Any:
+        return self.kernel_state._replace(model=charged(self.kernel_state.model, charges))
+
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
         return self._predicted_by(self.kernel_state.model, contexts)
 
@@ -158,6 +166,14 @@ class EnsembleAgent(ModelAgent):
 
     def _model_states(self) -> tuple[Any, ...]:
         return self.kernel_state.members
+
+    def spend_model(self) -> Any:
+        first = super().spend_model()
+        return first and EnsembleSpendState(first)
+
+    def charged_state(self, charges: np.ndarray) -> Any:
+        members = tuple(charged(each, charges) for each in self.kernel_state.members)
+        return self.kernel_state._replace(members=members)
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         if self.spec.sparse:

@@ -104,6 +104,7 @@ class RLAgent(BaseAgent):
             spec = replace(spec, space=served.own_space)
         self._set_problem(spec, rounds, seed)
         served.project(self.spec)
+        served.pace(timing)
         served.overrun = RoundsOver()
         queue = FeedbackQueue(timing, seed, self.spec)
         scaled = functools.partial(self._scaled_reward, served, queue)

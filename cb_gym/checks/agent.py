@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from ..core.actions.continuous import ContinuousSpace
-from ..core.agent import Agent, Decision, Trainer
+from ..core.agent import Agent, Decision, Trainer, extras_of, told
 from ..core.errors import InputError, warn
 from ..core.registry import agent_label, make_agent
 from ..core.settings import whole_number
@@ -150,7 +150,7 @@ class _Checks:
     ) -> list[int]:
         env = env or self._env
         agent.reset(env, rounds=self._rounds, seed=learner_seed(agent, 0))
-        arms, waiting = [], []
+        arms, waiting, extras = [], [], extras_of(agent)
         for number in range(self._rounds):
             context, info = env.reset(seed=None if number else 0)
             mask = info["action_mask"].view(bool)
@@ -167,10 +167,11 @@ class _Checks:
                 )
             arms.append(_first(self._kind.checked(decision.action)))
             _, reward, _, _, info = env.step(decision.action)
-            waiting.append((decision, self._kind.feedback(reward, info)))
+            waiting.append((decision, self._kind.feedback(reward, info), told(extras, info)))
             if len(waiting) == batch:
                 while waiting:
-                    agent.update(*waiting.pop())
+                    *outcome, keywords = waiting.pop()
+                    agent.update(*outcome, **keywords)
         return arms
 
     def _act(self, agent: Any, context: np.ndarray, mask: np.ndarray, number: int) -> Decision:

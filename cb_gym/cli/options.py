@@ -27,6 +27,7 @@ TABLE_OPTIONS = {
     "keep": _flag(list[str], "A feature that only looks like an id or the label. Repeatable."),
     "costs": _flag(list[str], 'In place of a label, a cost column for each arm: "cost_*".'),
     "rewards": _flag(list[str], "The same, where higher is better."),
+    "spend": _flag(list[str], 'What each arm uses up of a budget, a column for each: "usd_*".'),
     "round_id": _flag(str, "Each row is a candidate, and this column names its round."),
     "arm_id": _flag(str, "With --round-id, the column that names each candidate."),
     "bins": _flag(str, 'Cut a numeric label into arms: a count, or edges as in "21,49".'),

@@ -63,6 +63,10 @@ def command(
     data: Annotated[
         list[Path] | None, Option(help="A table of your own, as one more env. Repeatable.")
     ] = None,
+    budget: Annotated[
+        list[float] | None,
+        Option(help="With --data and --spend, the mean spend a round. Repeat it to sweep."),
+    ] = None,
     log: Annotated[
         Path | None,
         Option(help="A log: a table, Vowpal Wabbit's text, DSJSON, or one that a run wrote."),
@@ -98,7 +102,7 @@ def command(
     ] = None,
     judge_by: Annotated[
         str | None,
-        Option(help="What decides verdicts: regret, where it is known (default), or loss."),
+        Option(help="What decides verdicts: regret (default), loss, or an env's own metric."),
     ] = None,
     against: Annotated[
         str | None,
@@ -150,7 +154,10 @@ def command(
     if not data and (stray := [name for name in table if name not in for_log]):
         flag = flag_of(stray[0], table[stray[0]])
         raise InputError(f"{flag} describes a table; give its file with --data.")
-    envs += [_table_env(path, table) for path in data or ()]
+    if budget and not data:
+        raise InputError('--budget is for --data. Give an env its own, as in "ID(budget=[2, 5])".')
+    budgets = [{"budget": each} for each in budget or ()] or [{}]
+    envs += [_table_env(path, table | each) for path in data or () for each in budgets]
     if log is not None:
         envs.append(gym.make("cb_gym/Replay-v0", log=log, **replay, **for_log))
     elif replay:

@@ -25,6 +25,7 @@ from .native import simd
 from .native.jit import generic, implements, kernel
 from .native.reference_type import by_reference
 from .outliers import Outliers
+from .pacer import fit_spend, predict_spend
 from .part import Part
 from .reduction import Reduction
 from .saving import load_agent
@@ -56,6 +57,7 @@ __all__ = [
     "choose",
     "dot",
     "enter",
+    "fit_spend",
     "flag",
     "generic",
     "global_seed",
@@ -74,6 +76,7 @@ __all__ = [
     "parse_call",
     "play",
     "positive",
+    "predict_spend",
     "require_extra",
     "simd",
     "subkey",

@@ -13,6 +13,7 @@ from ..core.actions.slates import Slates
 from ..core.agent import Decision
 from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError, RunError
+from ..core.round_checks import checked_spend
 from ..core.seeds import Purpose, key
 from ..core.spec import Spec
 from .checked_agent import CheckedAgent
@@ -21,6 +22,7 @@ from .feature_table import with_room
 from .keeper import Keeper
 from .loop import AS_GIVEN, NO_ARRIVALS, Shortcut, in_turn, play
 from .outliers import reach_after
+from .pacer import Paced, note_room, noted
 from .slates import RepeatedDraws
 from .smoothing import KeyedSmoothing
 
@@ -62,6 +64,7 @@ class CompiledAgent(CheckedAgent):
 
     _reductions = {ContinuousSpace: KeyedSmoothing, Slates: RepeatedDraws}  # noqa: RUF012
     _early: EarlyRounds | None  # None once the scale has settled.
+    _paced: tuple[Any, ...] = (None, None, None)  # A state, a pacer, and the two joined.
 
     @abstractmethod
     def start_state(self) -> Any:
@@ -88,6 +91,12 @@ class CompiledAgent(CheckedAgent):
     def forget(self) -> None:
         """Its settled scale has widened many times over, so what it knows is in other units."""
 
+    def charged_state(self, charges: np.ndarray) -> Any:
+        """Under a budget: the state, with `charges` added to its predicted losses as it chooses.
+
+        None suits an agent with no model, which then learns losses that include the price.
+        """
+
     def outlier_reach(self) -> float:
         """How far an outlier may lie below the other losses, in widths of their range."""
         return reach_after(self.rounds_learned)
@@ -99,6 +108,7 @@ class CompiledAgent(CheckedAgent):
         self._refit_at = self.next_refit()
         keeper.check(self._refit_at > self.rounds_learned, "a refit is overdue")
         self._scale.keep_in(keeper)
+        self._keep_pacer(keeper)
         if self._reduction is not None:
             keeper.part("reduction", self._reduction)
         if keeper.loading:
@@ -118,7 +128,7 @@ class CompiledAgent(CheckedAgent):
         """What `choose` would leave for `learn` in this context. It changes no state."""
         seen = self._contexts.read(context)[1]
         with self._lock:
-            return self._choose(self.kernel_inputs(seen[None]), None)[2][0]
+            return self._choose(self.kernel_inputs(seen[None]), None)[2][0, : self.note_size()]
 
     def note_of(self, decision: Decision) -> np.ndarray | None:
         """What `choose` left in its own decision. Any copy of it takes that back as the `memo`."""
@@ -155,6 +165,34 @@ class CompiledAgent(CheckedAgent):
         self._early = EarlyRounds(self.spec)
         self._settle()
 
+    def _start_pacer(self) -> None:
+        super()._start_pacer()
+        self._note_width = self.note_size() + note_room(len(self._p)) * (self._pacer is not None)
+        self._mark = uuid.uuid4().bytes  # The notes of open decisions no longer fit.
+
+    def _looped(self) -> Any:
+        """The state as the loop plays it."""
+        state, pacer = self.kernel_state, self._pacer
+        if pacer is None:
+            return state
+        if self._paced[0] is not state or self._paced[1] is not pacer:
+            charged = self.charged_state(pacer.charges)
+            self._paced = state, pacer, Paced(pacer, charged or state, state, charged is not None)
+        return self._paced[2]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in super().__getstate__().items() if name != "_paced"}
+
+    def _guarded(self, mask: np.ndarray | None) -> Any:
+        return mask
+
+    def _charges(self, contexts: np.ndarray, masks: np.ndarray) -> Any:
+        if self._pacer is None:
+            return 0.0
+        charges = np.zeros(masks.shape)
+        self._probabilities_many(contexts, masks, charges)
+        return charges
+
     def _settle_range(self) -> None:
         super()._settle_range()
         unasked = self.needs_bound and not self._shared_setting("trust_range", False)
@@ -173,10 +211,13 @@ class CompiledAgent(CheckedAgent):
 
     def _widen(self, spec: Spec) -> None:
         (keeper := Keeper()).part("state", self.kernel_state)
+        self._keep_pacer(keeper)
         early = self._early and self._early.widened(spec)
         counts = self.rounds_played, self.rounds_learned
         self._set_spec(spec)
         self._begin()
+        self._start_pacer()
+        self._keep_pacer(Keeper(keeper.values))
         self.kernel_state = Keeper(keeper.values).part("state", self.kernel_state)
         (self.rounds_played, self.rounds_learned), self._early = counts, early
         self._refit_at = self.next_refit()
@@ -197,7 +238,7 @@ class CompiledAgent(CheckedAgent):
             clock = (played, most, first_round, self.rounds_learned)
             self._grow_tables(rows.inputs, rest[:, 0])
             played, learned = play(
-                self.kernel_state, rows[:6], rest, self._p, clock, self._key, self._terms
+                self._looped(), rows[:6], rest, self._p, clock, self._key, self._terms
             )
             if played < 0:
                 raise self._no_distribution(first_round - 1 - played, self._p)
@@ -218,8 +259,12 @@ class CompiledAgent(CheckedAgent):
     def _grow_tables(self, contexts: Any, order: np.ndarray) -> None:
         """Kernels cannot allocate, so tables of features grow before they learn from these."""
         if type(contexts) is SparseRows and len(order):
-            some = contexts[order.min() : order.max() + 1]
-            self.kernel_state = with_room(self.kernel_state, some)
+            self._make_room_for(contexts[order.min() : order.max() + 1])
+
+    def _make_room_for(self, contexts: SparseRows) -> None:
+        self.kernel_state = with_room(self.kernel_state, contexts)
+        if self._pacer is not None:
+            self._pacer = with_room(self._pacer, contexts)
 
     def _account(self, rows: tuple[np.ndarray, ...], learned: int, order: np.ndarray) -> int:
         """Finish what the loop says it `learned` of `Rows`, and return how many that makes."""
@@ -254,13 +299,18 @@ class CompiledAgent(CheckedAgent):
                 self.forget()
         elif self._scale.admit(loss) and self.rounds_learned:
             self._early.add(row, np.array([loss]))
+            if self._pacer is not None:  # It never hears of a round twice, so it must now.
+                self._learn_truncated(row)
             return self._start_again(self._early)
+        self._learn_truncated(row)
+        return self._take_note(row, _AT_ONCE[:, 0])
+
+    def _learn_truncated(self, row: tuple[np.ndarray, ...]) -> None:
         self._set_terms()
         terms = (*self._terms[:2], -math.inf, math.inf, 0.0)
         table = self._scale.truncated(row[3], self.outlier_reach())
         truncated, clock = (*row[:3], table, *row[4:6]), (1, 1, 0, self.rounds_learned)
-        play(self.kernel_state, truncated, _AT_ONCE, self._p, clock, self._key, terms)
-        return self._take_note(row, _AT_ONCE[:, 0])
+        play(self._looped(), truncated, _AT_ONCE, self._p, clock, self._key, terms)
 
     def _start_again(self, early: EarlyRounds) -> None:
         *columns, losses = early.columns()
@@ -269,26 +319,34 @@ class CompiledAgent(CheckedAgent):
         self.kernel_state = self.start_state()
         self._refit_at = self.next_refit()
         self._terms = (self._scale.origin, self._scale.width, -math.inf, math.inf, self._floor)
+        paced, self._pacer, self._note_width = (
+            (self._pacer, self._note_width),
+            None,
+            self.note_size(),
+        )
         self._teach(*columns, losses)
+        self._pacer, self._note_width = paced
         self._set_terms()
         self._early = early
         self._settle()
 
     def _teach(self, contexts: np.ndarray, *columns: np.ndarray) -> None:
-        """Learn from contexts as kernels read them, with masks, arms, probabilities and losses."""
+        """Learn from contexts as kernels read them, with the columns of `_update_many`."""
         start = 0
         while start < len(contexts):
             size = min(self._most_rows(contexts), self._rounds_to_a_stop())
-            masks, arms, probabilities, losses = (each[start : start + size] for each in columns)
+            masks, arms, probabilities, losses, *spend = (x[start : start + size] for x in columns)
             table = np.repeat(losses[:, None], len(self._p), axis=1)
-            rows = self._rows(contexts[start : start + size], masks, table)
+            rows = self._rows(
+                contexts[start : start + size], masks, table, *(x[:, None] for x in spend)
+            )
             rows = rows._replace(actions=arms, probabilities=probabilities)
             arrivals, before = in_turn(len(arms)), self.rounds_learned
             self._grow_tables(rows.inputs, arrivals[:, 0])
             # An agent that leaves itself notes must first choose in each row.
             clock = (0 if self._note_width else len(arms), size, before, before)
             arguments = rows[:6], arrivals, self._p, clock, AS_GIVEN, self._terms
-            start += self._account(rows, play(self.kernel_state, *arguments)[1], arrivals[:, 0])
+            start += self._account(rows, play(self._looped(), *arguments)[1], arrivals[:, 0])
 
     def _count_updates(self, count: int) -> None:
         self.rounds_learned += count
@@ -300,23 +358,31 @@ class CompiledAgent(CheckedAgent):
         size = self.kernel_inputs(contexts[:1]).nbytes + 8 * (self._note_width + len(self._p))
         return min(_MOST_ROWS, max(1, _MOST_ENCODED_BYTES // size))
 
-    def _rows(self, contexts: np.ndarray, masks: np.ndarray, losses: np.ndarray) -> Rows:
+    def _rows(
+        self, contexts: np.ndarray, masks: np.ndarray, losses: np.ndarray, spend: Any = None
+    ) -> Rows:
         count = len(masks)
         notes, inputs = np.zeros((count, self._note_width)), self.kernel_inputs(contexts)
+        if spend is not None and self._pacer is not None:
+            noted(notes, len(self._p))[1][:] = spend
         outcomes = np.empty(count, np.int64), np.empty(count)
         return Rows(inputs, masks, notes, losses, *outcomes, contexts)
 
-    def _probabilities_many(self, contexts: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def _probabilities_many(
+        self, contexts: np.ndarray, masks: np.ndarray, charges: np.ndarray | None = None
+    ) -> np.ndarray:
         p, size = np.zeros(masks.shape), self._most_rows(contexts)
         for start in range(0, len(contexts), size):
             some = slice(start, start + size)
             rows = self._rows(contexts[some], masks[some], p[some])[:6]
             clock = (0, 1, self.rounds_played, 0)
             played, _ = play(
-                self.kernel_state, rows, NO_ARRIVALS, p[some].ravel(), clock, self._key, self._terms
+                self._looped(), rows, NO_ARRIVALS, p[some].ravel(), clock, self._key, self._terms
             )
             if played < 0:
                 raise self._no_distribution(self.rounds_played, p[some][-1 - played])
+            if charges is not None:
+                charges[some] = noted(rows[2], len(self._p))[0]
         return p
 
     def _update_many(self, contexts: np.ndarray, *columns: np.ndarray) -> None:
@@ -343,7 +409,8 @@ class CompiledAgent(CheckedAgent):
         losses, actions, probabilities = self._one_outcome
         rows = (inputs, masks, note, losses, actions, probabilities)
         clock = (0, 1, self.rounds_played, 0)
-        arguments = (self.kernel_state, rows, NO_ARRIVALS, self._p, clock, self._key, self._terms)
+        state = self.kernel_state if self._pacer is None else self._looped()
+        arguments = (state, rows, NO_ARRIVALS, self._p, clock, self._key, self._terms)
         if self._shortcut.play(arguments)[0] < 0:
             raise self._no_distribution(self.rounds_played, self._p)
         return rows
@@ -371,13 +438,24 @@ class CompiledAgent(CheckedAgent):
         return p  # The loop has done it.
 
     def _learn_checked(
-        self, context: Any, mask: Any, arm: int, probability: float, loss: float, note: Any
+        self,
+        context: Any,
+        mask: Any,
+        arm: int,
+        probability: float,
+        loss: float,
+        note: Any,
+        spend: float | None = None,
     ) -> None:
         """`update`, for a caller that has checked the round, and holds it as kernels read it."""
         rows = self._recalled(self.kernel_inputs(context[None]), mask, note)
-        self._update(Decision(arm, probability, None, None, (self._mark, rows, context)), arm, loss)
+        decision = Decision(arm, probability, None, None, (self._mark, rows, context))
+        self._update(decision, arm, loss, spend)
 
-    def _update(self, decision: Decision, arm: int, loss: float) -> None:
+    def _update_paced(self, decision: Decision, arm: int, loss: float, spend: Any) -> None:
+        self._update(decision, arm, loss, spend)
+
+    def _update(self, decision: Decision, arm: int, loss: float, spend: Any = None) -> None:
         memo = decision.memo
         if type(memo) is tuple and memo and type(memo[0]) is bytes and memo[0] == self._mark:
             _, rows, context = memo
@@ -389,9 +467,12 @@ class CompiledAgent(CheckedAgent):
             raise InputError(f"The decision's arm {decision.action} is not allowed by its mask.")
         losses[0, arm], actions[0], probabilities[0] = loss, arm, decision.probability
         if type(context) is SparseRows:
-            self.kernel_state = with_room(self.kernel_state, context)
+            self._make_room_for(context)
         clock = (1, 1, 0, self.rounds_learned)
-        arguments = (self.kernel_state, rows, _AT_ONCE, self._p, clock, self._key, self._terms)
+        state = self.kernel_state
+        if self._pacer is not None:
+            state, noted(rows[2], len(self._p))[1][0, arm] = self._looped(), checked_spend(spend)
+        arguments = (state, rows, _AT_ONCE, self._p, clock, self._key, self._terms)
         learned = self._shortcut.play(arguments)[1]
         if learned < 0 or self._early:
             self._account((*rows, context[None]), learned, _AT_ONCE[:, 0])

@@ -367,9 +367,15 @@ class BaseAgent(ABC):
     ) -> np.ndarray:
         if (losses := self.scaled_losses(contexts)) is None:
             losses = -self._probabilities_many(contexts, masks)
+        else:
+            losses = losses + self._charges(contexts, masks)
         losses = np.where(masks, losses, np.inf)
         best = losses == losses.min(axis=1, keepdims=True)
         return (best if ties is None else best * (1 + ties.random(best.shape))).argmax(axis=1)
+
+    def _charges(self, contexts: np.ndarray, masks: np.ndarray) -> Any:
+        """What a budget adds to `scaled_losses`."""
+        return 0.0
 
     def _probabilities_many(self, contexts: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return np.reshape([*map(self._probabilities, contexts, masks)], masks.shape)

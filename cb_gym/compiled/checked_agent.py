@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -10,10 +10,12 @@ import numpy as np
 
 from ..core.agent import Decision
 from ..core.errors import InputError
-from ..core.round_checks import checked_probability
+from ..core.round_checks import checked_probability, checked_spend
 from ..core.settings import flag
 from ..core.spec import Spec
 from .base_agent import AgentLock, BaseAgent
+from .keeper import Keeper
+from .pacer import Pacer
 
 
 class CheckedAgent(BaseAgent):
@@ -26,16 +28,19 @@ class CheckedAgent(BaseAgent):
         trust_range: learn in units of the declared loss range, in place of the range seen.
         needs_bound: for a class whose theory needs a known range. It trusts any that is declared.
         scale_free: for a class that finds its own units. It gets losses as they are.
+        paces: False for a baseline that plays the same whatever the budget.
     """
 
     exact_probabilities: ClassVar[bool] = True
     plays_any_bins = True
     needs_bound: bool = False
     scale_free: ClassVar[bool] = False
+    paces: ClassVar[bool] = True
     floor: float = 0.0
     trust_range: bool = False
 
     _how_to_begin = "Call reset(env) on this {} before using it."
+    _pacer: Pacer | None = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         # As fields of this class they would make every subclass a dataclass, and come first.
@@ -60,15 +65,32 @@ class CheckedAgent(BaseAgent):
             try:
                 self._set_problem(spec, rounds, seed)
                 self._settle_range()
+                self._pacer = None
                 self._begin()
+                self._start_pacer()
             except BaseException:
                 self._set_spec(None)
                 raise
 
-    def update(self, decision: Decision, loss: Any) -> None:
+    def set_budget(self, budget: float | None) -> None:
+        """Keep to this mean spend a round from now on, or to none. What it has learned stays."""
+        with self._lock:
+            if budget == self.spec.budget:
+                return
+            self._set_spec(replace(self.spec, budget=budget))
+            if self._pacer is None or self.spec.budget is None:
+                self._start_pacer()
+            else:
+                self._pacer = self._pacer.with_budget(self.spec.budget)
+
+    def keep(self, keeper: Keeper) -> None:
+        super().keep(keeper)
+        self._keep_pacer(keeper)
+
+    def update(self, decision: Decision, loss: Any, spend: float | None = None) -> None:
         """Learn the loss of an earlier decision; decisions may come back in any order.
 
-        A decision counts once, so a queue may deliver it twice.
+        A decision counts once, so a queue may deliver it twice. A budget needs its `spend`.
         """
         spec = self._spec or self.spec
         if not isinstance(decision, Decision) or decision.context is None:
@@ -81,11 +103,15 @@ class CheckedAgent(BaseAgent):
             except (TypeError, ValueError):
                 raise InputError(f"The loss must be a number, not {loss!r}.") from None
             spec.check_loss(loss)
+            if self._pacer is not None:
+                spend = checked_spend(spend)
         with self._lock:
             for learner, learned in decision._learners:
                 if learner is self._life:
                     return _check_same(learned, loss)
-            if reduction is None:
+            if self._pacer is not None:
+                self._update_paced(decision, arm, loss, spend)
+            elif reduction is None:
                 self._update(decision, arm, loss)
             else:
                 reduction.update(self, decision, loss)
@@ -93,7 +119,13 @@ class CheckedAgent(BaseAgent):
             decision._learners += ((self._life, loss),)
 
     def update_many(
-        self, contexts: Any, actions: Any, probabilities: Any, losses: Any, masks: Any = None
+        self,
+        contexts: Any,
+        actions: Any,
+        probabilities: Any,
+        losses: Any,
+        masks: Any = None,
+        spend: Any = None,
     ) -> None:
         """Learn from rounds that were played elsewhere, in order, and count them as its own."""
         given, seen = self._contexts.read_many(contexts)
@@ -113,8 +145,13 @@ class CheckedAgent(BaseAgent):
             self.spec.check_loss(extreme(losses))
         for row in np.flatnonzero(~allowed[np.arange(len(seen)), arms]):
             raise InputError(f"The arm of row {row} is not allowed by its mask.")
+        columns = [allowed, arms, probabilities, losses]
+        if self._pacer is not None:
+            if np.shape(spend) != losses.shape:
+                raise InputError("There is a budget, so give one spend for each context.")
+            columns.append(np.array([*map(checked_spend, spend)]))
         with self._lock:
-            self._update_many(given, allowed, arms, probabilities, losses)
+            self._update_many(given, *columns)
 
     def take_back(self) -> None:
         """Undo the latest `act`, so that a round which never took place moves no clock."""
@@ -136,9 +173,43 @@ class CheckedAgent(BaseAgent):
             self._scale.fix(0.0, 1.0)
 
     def _update_many(self, contexts: np.ndarray, *columns: np.ndarray) -> None:
-        """`contexts` are as the env gives them; then masks, arms, probabilities and losses."""
-        for context, mask, arm, probability, loss in zip(contexts, *columns, strict=True):
-            self.update(Decision(self._actions.action(arm), probability, context, mask), loss)
+        """`contexts` are as the env gives them; then masks, arms, probabilities, losses, spends."""
+        for context, mask, arm, probability, *outcome in zip(contexts, *columns, strict=True):
+            self.update(Decision(self._actions.action(arm), probability, context, mask), *outcome)
+
+    def _start_pacer(self) -> None:
+        is_paced = self.spec.budget is not None and self.paces
+        self._pacer = Pacer.start(self.spec, self.horizon, self.spend_model()) if is_paced else None
+
+    def spend_model(self) -> Any:
+        """For a compiled subclass: a fresh state with `predict_spend` and `fit_spend`, if any."""
+
+    def _keep_pacer(self, keeper: Keeper) -> None:
+        if self._pacer is not None:
+            self._pacer = keeper.part("pacer", self._pacer)
+
+    # A compiled agent is paced inside the loop, and overrides these.
+
+    def _guarded(self, mask: np.ndarray | None) -> Any:
+        return mask if self._pacer is None else self._pacer.guarded(mask)
+
+    def _floored(self, context: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        return super()._floored(context, self._guarded(mask))
+
+    def _floored_many(self, contexts: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        guarded = masks if self._pacer is None else np.array([*map(self._guarded, masks)])
+        return super()._floored_many(contexts, guarded)
+
+    def _act(self, context: np.ndarray, mask: np.ndarray | None) -> Decision:
+        decision = super()._act(context, mask)
+        if self._pacer is not None:
+            self._pacer.commit(decision.action)
+        return decision
+
+    def _update_paced(self, decision: Decision, arm: int, loss: float, spend: Any) -> None:
+        assert self._pacer is not None
+        self._update(decision, arm, self._pacer.priced(loss, spend))
+        self._pacer.settle(arm, loss, spend)
 
     @abstractmethod
     def _begin(self) -> None:

@@ -93,7 +93,8 @@ class FusedPlay:
         masks = np.ones(losses.shape, np.bool_) if block.masks is None else block.masks[rounds]
         contexts = self._agent._contexts.standardised(block.contexts[rounds])
         told = self._queue.reported(self._played, losses, len(losses))
-        return self._agent._rows(contexts, masks, told)
+        spend = None if block.spend is None else block.spend[rounds]
+        return self._agent._rows(contexts, masks, told, spend)
 
     def _resize(self, rows: Rows, seconds: float) -> None:
         count = len(rows.inputs)

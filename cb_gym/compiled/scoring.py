@@ -11,6 +11,7 @@ from ..core.comparators import Comparators
 from ..core.record import Curve
 from .native import simd
 from .native.jit import kernel
+from .spending import Spending
 
 CURVE_POINTS = 100
 
@@ -19,7 +20,11 @@ class Scorer:
     """Scores one run. Its curve has evenly spaced points up to `horizon`, and the last round."""
 
     def __init__(
-        self, kind: ActionSpace, horizon: int = 0, against: Comparators | None = None
+        self,
+        kind: ActionSpace,
+        horizon: int = 0,
+        against: Comparators | None = None,
+        budget: float | None = None,
     ) -> None:
         n_arms, self._kind, self._is_tabled = kind.count, kind, isinstance(kind, Arms)
         count = min(horizon, CURVE_POINTS)
@@ -29,8 +34,10 @@ class Scorer:
         self._least = np.full(count + 1, np.nan)
         self._plays = np.zeros((count + 1, n_arms), np.int64)
         self._sums = np.zeros((2, 2))
+        against = against if budget is None else None  # Its policies know no budget.
         self._ledger = against.ledger(n_arms) if against is not None and self._is_tabled else None
         self._knows_regret = True
+        self.spending = Spending(self._marks, budget)
         self._point = 0
         self.rounds = 0
 
@@ -40,6 +47,9 @@ class Scorer:
             losses = self._kind.losses_of(block, actions).losses
             return self.add_played(losses, actions, self._kind.regrets(block, actions))
         self._knows_regret &= block.expected is not None
+        if block.spend is not None:
+            self.spending.add(self.rounds, block.spend[np.arange(len(block)), actions])
+            self.spending.compare(self.rounds, block)
         if self._ledger is not None:
             start = 0
             for point in range(self._point, len(self._marks)):
@@ -73,12 +83,15 @@ class Scorer:
             totals[-1] = self._sums.sum(axis=1)
             least[-1] = np.nan if self._ledger is None else self._ledger.least()
         loss, regret = totals.T
+        regret = regret - self.spending.sacrifice(points)
         return Curve(
             rounds=np.minimum(self._marks[:points], self.rounds),
             loss=loss,
             regret=regret if self._knows_regret else np.full(points, np.nan),
             class_regret=loss - least,
             plays=self._plays[:points].copy(),
+            spend=self.spending.totals(points),
+            references=self.spending.references(),
         )
 
     def _add(

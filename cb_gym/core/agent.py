@@ -1,5 +1,6 @@
 """What the runner asks of an agent."""
 
+import inspect
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -46,7 +47,11 @@ class Agent(Protocol):
         """Choose among the arms that `mask` allows."""
 
     def update(self, decision: Decision, loss: float) -> None:
-        """Learn the loss of an earlier decision."""
+        """Learn the loss of an earlier decision.
+
+        With a parameter `info` it gets the step's. With `spend` it gets that, and must keep to a
+        budget by itself.
+        """
 
 
 @runtime_checkable
@@ -55,3 +60,14 @@ class Trainer(Protocol):
 
     def train(self, env: gym.Env, rounds: int, seed: int) -> None:
         """Step `env` `rounds` times."""
+
+
+def extras_of(agent: Any) -> list[str]:
+    """Which of `spend` and `info` its `update` names."""
+    named = inspect.signature(agent.update).parameters if hasattr(agent, "update") else ()
+    return [name for name in ("spend", "info") if name in named]
+
+
+def told(extras: list[str], info: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `update`, from a step's `info`, which the env may use again."""
+    return {name: dict(info) if name == "info" else info.get(name) for name in extras}

@@ -2,11 +2,12 @@
 
 import sys
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from .block import Block, checked_block, concatenate
+from .errors import InputError
 from .seeds import Purpose, generator
 from .spec import Spec
 
@@ -46,6 +47,18 @@ class Problem(ABC):
     def held_at(self, rounds: int) -> "Problem":
         """Override this in a problem that changes with time: itself, stopped after `rounds`."""
         return self
+
+    def repeated(self, seed: int, start: int, stop: int, times: int, rng: Any) -> Block:
+        """These rounds, each `times` in a row, with outcomes drawn anew from `rng`."""
+        block = self.checked_block(seed, start, stop)
+        return self.redraw(rng, block[np.arange(len(block)).repeat(times)])
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        """Override this to allow `repeat=`: the same contexts and means, with fresh outcomes."""
+        raise InputError(
+            f"repeat= needs fresh outcomes for a context, so {type(self).__name__} must have a "
+            "method redraw(rng, block) that returns the block with its losses drawn again."
+        )
 
     def checked_block(self, seed: int, start: int, stop: int) -> Block:
         """`block`, validated. Only a problem that validated its data once may skip this."""

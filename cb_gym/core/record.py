@@ -11,6 +11,13 @@ class Curve:
     """Totals after each of `rounds`; the last point is the whole run. NaN means unknown.
 
     `plays` is `(points, K)`: how often each arm was played since the point before.
+
+    Attributes:
+        spend: the totals, where arms spend.
+        bound: what theory allows the agent's mean class regret, if it has such a bound.
+        metrics: each of the env's own measures, as a mean over the rounds that reported it.
+        references: a mean (loss, spend) a round, by "optimum" for the best policy within the
+            budget, and by each arm's number for that arm alone.
     """
 
     rounds: np.ndarray
@@ -18,6 +25,10 @@ class Curve:
     regret: np.ndarray
     class_regret: np.ndarray
     plays: np.ndarray
+    spend: np.ndarray | None = None
+    bound: np.ndarray | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    references: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Score:
         loss_error, regret_error: their standard errors, from the spread over these rounds.
         tested: what the rounds were, in words.
         held_out: whether they are a table's held-out rows, which all seeds share.
+        spend: the mean a round, where arms spend.
     """
 
     after: int
@@ -39,6 +51,7 @@ class Score:
     regret_error: float
     tested: str
     held_out: bool = False
+    spend: float | None = None
 
     def interval(self, measure: str = "loss") -> tuple[float, float]:
         """The 95% interval of "loss" or "regret", by the normal approximation."""
@@ -64,6 +77,8 @@ class RunRecord:
     loss_range: tuple[float, float] | None = None
     trained: Any = field(default=None, repr=False)
     scores: tuple[Score, ...] = ()
+    budget: float | None = None
+    unit: str = "loss"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .settings import number
 
 
 def checked_arm(action: Any, n_arms: int, first: int = 0) -> int:
@@ -30,6 +31,23 @@ def checked_probability(probability: Any) -> float:
     except (TypeError, ValueError):
         pass
     raise InputError(f"A played arm's probability must be in (0, 1], not {probability!r}.")
+
+
+def checked_reward(reward: Any) -> float:
+    try:
+        return float(reward if isinstance(reward, float) else np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise InputError(
+            f"A reward must be one number, not {reprlib.repr(reward)}. For several objectives, "
+            'return a weighted sum, and report the parts in info["metrics"] = {"name": value}. '
+            'Report a resource in info["spend"], and give the env a budget.'
+        ) from None
+
+
+def checked_spend(spend: Any, name: str = "spend") -> float:
+    if spend is None:
+        raise InputError(f"There is a budget, so each loss needs its {name}, and this has none.")
+    return number(name, spend, least=0)
 
 
 def checked_context(

@@ -29,9 +29,10 @@ from .contexts.readers import (
 )
 from .contexts.sparse import SparseBox, SparseRows, checked_width
 from .errors import InputError
-from .settings import number, whole_number
+from .settings import number, one_of, positive, whole_number
 
 MAX_ARMS = 10_000
+MOST_REPEATS = 1024
 # Finite, because Gymnasium's checker warns of infinite bounds.
 UNBOUNDED = float(np.finfo(np.float32).max)
 _USUAL_NON_ZEROS = 48
@@ -73,6 +74,9 @@ class Spec:
         action_range: where the action is a number, its least and its greatest value.
         dense_part: where numbers stand beside the words and ids of sparse contexts, the indices of
             their features in rising order, and their `quantiles` or None.
+        budget: the mean spend a round that an agent must keep to.
+        repeat: how many times in a row each context comes.
+        unit: "reward" where reports should show rewards. Agents learn from losses all the same.
     """
 
     n_arms: int = None  # type: ignore[assignment]
@@ -100,6 +104,9 @@ class Spec:
     slate: Any = field(default=None, repr=False)
     action_range: tuple[float, float] | None = field(default=None, repr=False)
     dense_part: tuple[np.ndarray, np.ndarray | None] | None = field(default=None, repr=False)
+    budget: float | None = field(default=None, repr=False)
+    repeat: int = field(default=1, repr=False)
+    unit: str = field(default="loss", repr=False)
 
     def __post_init__(self) -> None:
         if self.action_range is not None or isinstance(self.action_space, ContinuousSpace):
@@ -119,6 +126,10 @@ class Spec:
             self._check_dense_part(np.asarray(self.dense_part[0]))
         if self.slate is not None:
             self._check_slate()
+        if self.budget is not None:
+            self._check_budget()
+        object.__setattr__(self, "repeat", whole_number("repeat", self.repeat, most=MOST_REPEATS))
+        one_of("unit", self.unit, ("loss", "reward"))
         if self.candidates is not None and shape != (n_arms, self.candidates.width):
             raise InputError(f"{self.candidates} gives no context of shape {shape}.")
         if self.projection is not None and shape != (self.projection.size,):
@@ -164,6 +175,11 @@ class Spec:
         self.slate.check_fits(self.n_arms, self.loss_bounds)
         if self.first_action or self.action_space is not None:
             raise InputError("The arms of a slate count from 0: no first_action or action_space.")
+
+    def _check_budget(self) -> None:
+        object.__setattr__(self, "budget", positive("budget", self.budget))
+        if not isinstance(self.actions, Arms):
+            raise InputError(f"A budget needs one arm a round, and these are {self.actions.noun}.")
 
     def _check_continuous(self) -> None:
         if self.action_range is None:
@@ -364,7 +380,16 @@ class Spec:
             range_declared=loss_range is not None,
             **actions,
             **contexts,
+            **own_terms(env),
         )
+
+
+def own_terms(env: gym.Env) -> dict[str, Any]:
+    """The `budget`, `repeat` and `unit` that an env declares."""
+    if isinstance(published := attribute(env, "bandit_spec"), Spec):
+        return {name: getattr(published, name) for name in ("budget", "repeat", "unit")}
+    is_reward = isinstance(unit := attribute(env, "unit"), str) and unit == "reward"
+    return {"budget": attribute(env, "budget"), "unit": "reward" if is_reward else "loss"}
 
 
 def attribute(env: gym.Env, name: str) -> Any:

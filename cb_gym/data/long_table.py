@@ -18,9 +18,19 @@ from .options import listed
 from .reading import read_frame
 from .records import code_columns, room_for_tokens
 from .table import Roles, TableCells, split_settings
-from .targets import Labelling
+from .targets import Labelling, spend_column
 
-_ROLES = ("drop", "costs", "rewards", "categorical", "max_categories", "scale", "text", "embed")
+_ROLES = {
+    "drop",
+    "costs",
+    "rewards",
+    "spend",
+    "categorical",
+    "max_categories",
+    "scale",
+    "text",
+    "embed",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +106,12 @@ def load_long_table(data: Any, round_id: Any, arm_id: Any = None, **settings: An
     if (gaps := np.isnan(outcomes)).any():
         raise _gap(frame, int(gaps.argmax()), outcome_at, "an outcome")
     losses = np.append(outcomes if kind == "costs" else 0.0 - outcomes, np.nan)[places]
+    spend = None
+    if roles.spend is not None:
+        if len(spend_at := frame.positions(roles.spend, "spend column")) != 1:
+            raise InputError("With round_id, spend names one column: what each candidate uses up.")
+        spend = np.append(spend_column(frame, spend_at[0]), 0.0)[places]
+        named.setdefault(spend_at[0], "spend")
 
     left_out = {*named, *frame.positions(roles.drop)}
     kept = [at for at in range(len(frame.names)) if at not in left_out]
@@ -115,7 +131,7 @@ def load_long_table(data: Any, round_id: Any, arm_id: Any = None, **settings: An
     rows, candidates, reports = encoded(frame)
     return LongTable(
         CandidateRows(rows, places),
-        Labelling(kind, tuple(map(str, range(places.shape[1]))), losses=losses),
+        Labelling(kind, tuple(map(str, range(places.shape[1]))), losses=losses, spend=spend),
         candidates,
         tuple(
             reports.get(at) or ColumnReport(name, named.get(at, "dropped"))

@@ -19,7 +19,7 @@ from .images import as_pixels, image_shape
 from .options import Reading, listed
 from .reading import read_frame
 from .suspicions import check_features, leaking_ids
-from .targets import Labelling, binned_target, cost_target, label_target, number_target
+from .targets import Labelling, binned_target, cost_target, label_target, number_target, with_spend
 
 Columns = Column | Sequence[Column] | None
 
@@ -120,11 +120,12 @@ class Roles:
     embed: Any = None
     continuous: bool = False
     keep: Columns = None
+    spend: Columns = None
 
 
 SETTINGS = tuple(each.name for each in (*fields(Roles), *fields(Reading)))
 # A table's problem takes these itself.
-_SERVING = ("shuffle", "cost_matrix", "cost_noise", "action_range", "round_id", "arm_id")
+_SERVING = ("shuffle", "cost_matrix", "cost_noise", "action_range", "round_id", "arm_id", "budget")
 
 
 def load_table(data: Any, **settings: Any) -> Table:
@@ -150,11 +151,13 @@ def split_settings(settings: dict[str, Any]) -> tuple[Roles, Reading]:
 def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
     """Without `suspicious`, the columns are known: none is warned of, or taken for text."""
     dropped, categorical = (set(frame.positions(each)) for each in (roles.drop, roles.categorical))
-    target_at = _target_columns(frame, roles, dropped)
+    spend_at = frame.positions(roles.spend, "spend column")
+    target_at = _target_columns(frame, roles, dropped | set(spend_at))
     is_class = len(target_at) == 1 and roles.bins is None and not roles.continuous
     frame = frame.with_spellings(spelled := [*categorical, *target_at * is_class])
     target = _target(frame, roles, target_at, exact=categorical >= set(target_at))
-    left_out = dropped | set(target_at)
+    target = with_spend(frame, target, spend_at) if spend_at else target
+    left_out = dropped | {*target_at, *spend_at}
     if frame.layout and len(frame) > _MANY_ROWS:  # A user's own DataFrame is never changed.
         narrow(frame, set(range(1, len(frame.names))) - left_out - categorical)
     whole, labelled = frame, target.labelled()
@@ -195,8 +198,9 @@ def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
         check_features(frame, reports, target.classes, target_at[0], vouched)
     role = {"costs": "cost", "rewards": "reward"}.get(target.kind, "label")
     columns: tuple[ColumnReport, ...] = (reports[POOLED],) if POOLED in reports else ()
+    named = dict.fromkeys(spend_at, "spend") | dict.fromkeys(target_at, role)
     columns += tuple(
-        reports.get(at) or ColumnReport(name, role if at in target_at else "dropped")
+        reports.get(at) or ColumnReport(name, named.get(at, "dropped"))
         for at, name in enumerate(frame.names)
     )
     encoder = Encoder(fitted, n_inputs=frame.n_inputs)

@@ -1,6 +1,7 @@
 """A table's target columns as arms and their losses."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,12 +28,14 @@ class Labelling:
         classes: each row's right arm, or −1 where it has none.
         losses: `(rows, K)`, with NaN for an arm that the row does not allow. For a number
             it is `(rows, 1)`, and holds the number itself; the names are then the bins'.
+        spend: `(rows, K)`, what each arm uses up of a budget.
     """
 
     kind: str
     names: tuple[str, ...]
     classes: np.ndarray | None = None
     losses: np.ndarray | None = None
+    spend: np.ndarray | None = None
 
     def labelled(self) -> np.ndarray:
         if self.losses is None:
@@ -40,9 +43,37 @@ class Labelling:
         return ~np.isnan(self.losses).all(axis=1)
 
     def take(self, rows: np.ndarray) -> "Labelling":
-        if self.losses is None:
-            return replace(self, classes=np.asarray(self.classes)[rows])
-        return replace(self, losses=self.losses[rows])
+        parts = {name: getattr(self, name) for name in ("classes", "losses", "spend")}
+        return replace(self, **{name: x[rows] for name, x in parts.items() if x is not None})
+
+
+def spend_column(frame: Frame, position: int, needed: np.ndarray | bool = True) -> np.ndarray:
+    """Where it is not `needed`, the arm is not allowed, and spends 0."""
+    spend = np.where(needed, frame.numbers(position), 0.0)
+    for row in np.flatnonzero(~(spend >= 0))[:1]:
+        raise frame.bad_cell(int(row), position, "but a spend must be a number of at least 0.")
+    return spend
+
+
+def with_spend(frame: Frame, target: Labelling, positions: Sequence[int]) -> Labelling:
+    """The columns go with the arms in order, unless their names end as the arms' do."""
+    if target.kind == "number" or len(positions) != len(target.names):
+        raise InputError(
+            f"spend needs one column for each of the {len(target.names)} arms of {frame.source}, "
+            f"which must be no range, and it names {len(positions)}."
+        )
+    own, arms = _endings([frame.names[at] for at in positions]), _endings(target.names)
+    if sorted(own) == sorted(arms):
+        positions = [positions[own.index(name)] for name in arms]
+    allowed = target.labelled()[:, None] if target.losses is None else ~np.isnan(target.losses)
+    needed = np.broadcast_to(allowed, (len(frame), len(positions))).T
+    columns = [spend_column(frame, *each) for each in zip(positions, needed, strict=True)]
+    return replace(target, spend=np.column_stack(columns))
+
+
+def _endings(names: Sequence[str]) -> list[str]:
+    shared = len(os.path.commonprefix(list(names)))  # noqa: RUF071
+    return [name[shared:] for name in names]
 
 
 def label_target(

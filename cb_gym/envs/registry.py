@@ -10,9 +10,10 @@ import gymnasium as gym
 from ..core.actions.slates import Slate
 from ..core.errors import InputError, unknown_setting
 from ..core.problem import Problem
-from ..core.settings import build
+from ..core.settings import build, positive
 from .env import BanditEnv
-from .problems.variations import Drift, Masked, Slated
+from .problems.variations import Budgeted, Drift, Masked, Repeated, Slated, check_budget
+from .resolve import is_replay
 from .vector import BanditVectorEnv, sync_vector_env
 
 
@@ -28,7 +29,8 @@ def register(
         register("Dose-v0", action_range=(0, 80), context=draw_patient, losses=harm)
         register("Mine-v0", MyProblem)
 
-    `context(rng)` gives a context, and `losses(rng, context)` one loss for each arm. With an
+    `context(rng)` gives a context, and `losses(rng, context)` one loss for each arm, as
+    `spend(rng, context)` gives what each uses up of a `budget`. With an
     `action_range`, `losses(rng, context, action)` gives that number's loss. `MyProblem` may also be
     a Problem object, or the class of a single-step Gymnasium env. Settings given to `gym.make`
     override those given here.
@@ -74,6 +76,8 @@ COMMON_SETTINGS = {
     "slate": None,
     "position_weights": None,
     "cascade": False,
+    "repeat": 1,
+    "budget": None,
 }
 
 
@@ -157,7 +161,11 @@ def _varied(
     slate: int | None = None,
     position_weights: Any = None,
     cascade: bool = False,
+    repeat: int = 1,
+    budget: float | None = None,
 ) -> Any:
+    if repeat != 1:
+        problem = Repeated(problem, repeat)
     if drift is not None:
         problem = Drift(problem, drift, drift_every)
     elif drift_every is not None:
@@ -170,4 +178,10 @@ def _varied(
         problem = Masked(problem, available, 1 if mask_every is None else mask_every)
     elif mask_every is not None:
         raise InputError("mask_every= needs available=, the chance that an arm is allowed.")
+    if budget is not None and isinstance(problem, gym.Env) and not is_replay(problem):
+        problem.set_wrapper_attr("budget", positive("budget", budget))
+    elif budget is not None:
+        problem = Budgeted(problem, budget)
+    if isinstance(problem, Problem) and hasattr(problem, "spec"):
+        check_budget(problem)
     return problem

@@ -67,8 +67,9 @@ def as_problem(given: Any) -> Problem:
     env = as_env(given)
     if (bandit := bare_bandit(env)) is None:
         raise InputError(
-            f"Drift, masks and slates need every arm's loss, which only a cb_gym.Problem knows; "
-            f"{env} is another kind of env, or is under a wrapper that changes it."
+            "Drift, masks and slates need every arm's loss, which only a cb_gym.Problem knows, "
+            f"and so do repeat= and budget= here; {env} is another kind of env, or is under a "
+            "wrapper that changes it."
         )
     return bandit.problem
 
@@ -109,13 +110,13 @@ def scored_bandit(env: gym.Env) -> BanditEnv | None:
     return bare_bandit(env)
 
 
-def expectation(env: gym.Env) -> Callable[..., Any] | None:
+def expectation(env: gym.Env, name: str = "expected_losses") -> Callable[..., Any] | None:
     """The env's `expected_losses`, unless a wrapper over it may change arms or rewards."""
-    while not hasattr(env, "expected_losses"):
+    while not hasattr(env, name):
         if not (isinstance(env, gym.Wrapper) and _keeps_scores(env)):
             return None
         env = env.env
-    return env.expected_losses
+    return getattr(env, name)
 
 
 def is_replay(env: Any) -> bool:

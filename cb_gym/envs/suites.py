@@ -110,6 +110,19 @@ _INTERVALS_V1 = Suite(
     ("uniform", "smooth-igw", "linucb"),
 )
 
+_BUDGETS_V1 = Suite(
+    "Arms spend, and the mean spend has a limit",
+    _members(
+        ("tight", "tight", 5_000, "Routing-v0(budget=2, instance=7)"),
+        ("loose", "loose", 5_000, "Routing-v0(budget=12, instance=7)"),
+        ("wide prices", "dear-models", 5_000, "Routing-v0(spread=1000, budget=20, instance=7)"),
+        ("many arms", "twelve-models", 5_000, "Routing-v0(n_arms=12, instance=7)"),
+        ("masks", "outages", 5_000, "Routing-v0(available=0.7, budget=8, instance=7)"),
+    ),
+    "budgets-v1",
+    ("uniform", "squarecb", "linucb"),
+)
+
 SUITES = {
     "quick": _unversioned(
         "A first look: the lecture's problem, two generated ones and a table",
@@ -162,6 +175,7 @@ SUITES = {
     "field": _FIELD_V1,
     "slates": _SLATES_V1,
     "intervals": _INTERVALS_V1,
+    "budgets": _BUDGETS_V1,
 }
 """Each name stands for its suite's latest version."""
 

@@ -47,10 +47,13 @@ class Arms(ActionSpace):
 
     def play(self, block: Any, row: int, action: Any) -> tuple[Any, int, float, dict[str, Any]]:
         arm = checked_arm(action, self.count)
-        return arm, arm, block.losses.item(row, arm), {}
+        info = {} if block.spend is None else {"spend": block.spend.item(row, arm)}
+        return arm, arm, block.losses.item(row, arm), info
 
     def losses_of(self, block: Any, actions: np.ndarray) -> Outcome:
-        return Outcome(block.losses.take(np.arange(0, block.losses.size, self.count) + actions), {})
+        played = np.arange(0, block.losses.size, self.count) + actions
+        info = {} if block.spend is None else {"spend": block.spend.take(played)}
+        return Outcome(block.losses.take(played), info)
 
     def regrets(self, block: Any, actions: np.ndarray) -> np.ndarray | None:
         if (expected := block.expected) is None:

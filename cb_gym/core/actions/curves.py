@@ -39,7 +39,7 @@ class Curves:
     def __len__(self) -> int:
         return len(self.hidden)
 
-    def __getitem__(self, rounds: slice) -> "Curves":
+    def __getitem__(self, rounds: Any) -> "Curves":
         best = None if self.best is None else self.best[rounds]
         return replace(self, hidden=self.hidden[rounds], best=best)
 

@@ -1,5 +1,6 @@
 """Generated customers: few click, some spend, and each writes in a few of many words."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...core.contexts.sparse import SparseRows
 from ...core.problem import RandomProblem
 from ...core.settings import number, whole_number
 from ...core.spec import Spec
-from .sampling import checked_arms, instance_generator, uniform_cube
+from .sampling import checked_arms, instance_generator, tossed, uniform_cube
 from .synthetic import checked_size, standard_weights
 
 _APPEAL = 0.5
@@ -38,14 +39,18 @@ class Clicks(RandomProblem):
         instance: int = 0,
     ) -> None:
         n_arms, n_features = checked_size(n_arms, n_features)
-        self.spec = Spec(n_arms, (n_features,), (-1.0, 0.0), bounds=(-1.0, 1.0))
+        self.spec = Spec(n_arms, (n_features,), (-1.0, 0.0), bounds=(-1.0, 1.0), unit="reward")
         rng = instance_generator(instance)
         appeals = rng.permutation(np.linspace(-_APPEAL, _APPEAL, n_arms))
         self._offsets = np.log(number("odds", odds, 1e-9, 1e9)) + appeals
         self._weights = number("signal", signal, 0, 1e6) * standard_weights(rng, n_features, n_arms)
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
-        contexts = uniform_cube(rng, (len(rounds), *self.spec.context_shape))
+        return self.visits(rng, uniform_cube(rng, (len(rounds), *self.spec.context_shape)))
+
+    redraw = tossed
+
+    def visits(self, rng: np.random.Generator, contexts: np.ndarray) -> Block:
         rates = 0.5 + 0.5 * np.tanh((self._offsets + contexts @ self._weights) / 2)
         return Block(contexts, 0.0 - (rng.random(rates.shape) < rates), -rates)
 
@@ -64,12 +69,16 @@ class Spend(RandomProblem):
         self._interest = Clicks(n_arms, n_features, odds, 1.0, instance)
         spec = self._interest.spec
         most = _PRICES[1] * _MOST_ITEMS
-        self.spec = Spec(spec.n_arms, spec.context_shape, (-most, 0.0), bounds=(-1.0, 1.0))
+        self.spec = replace(spec, loss_range=(-most, 0.0))
         self._prices = np.geomspace(*_PRICES, spec.n_arms)
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
-        interest = self._interest.draw(rng, rounds)
-        assert interest.expected is not None
+        return self._purchases(rng, self._interest.draw(rng, rounds))
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        return self._purchases(rng, self._interest.visits(rng, block.contexts))
+
+    def _purchases(self, rng: np.random.Generator, interest: Block) -> Block:
         chances = np.sqrt(_PRICES[0] / self._prices)
         willing, size = rng.random((2, *interest.losses.shape))
         paid = self._prices * (willing < chances) / (1 - size * (1 - 1 / _MOST_ITEMS))
@@ -109,3 +118,5 @@ class Topics(RandomProblem):
         expected = 1 - special.softmax(counts @ self._logs, axis=1)
         contexts: Any = SparseRows.of(counts)
         return Block(contexts, topics != np.arange(n_arms), expected)
+
+    redraw = tossed

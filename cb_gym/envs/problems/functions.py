@@ -22,7 +22,8 @@ class FunctionProblem(RandomProblem):
     """`context(rng)` gives a context, and `losses(rng, context)` one loss for each arm.
 
     With `expected(context)`, each arm's mean loss, the runner can report regret; with `policies`,
-    regret against that class.
+    regret against that class. `spend(rng, context)` gives what each arm uses up of a budget, and
+    where that is random, `expected_spend(context)` its mean.
     """
 
     def __init__(
@@ -33,15 +34,19 @@ class FunctionProblem(RandomProblem):
         expected: Callable[[Any], Any] | None = None,
         loss_range: tuple[float, float] = (0.0, 1.0),
         policies: Any = None,
+        spend: Callable[[np.random.Generator, Any], Any] | None = None,
+        expected_spend: Callable[[Any], Any] | None = None,
+        unit: str = "loss",
     ) -> None:
-        if not (
-            callable(context) and callable(losses) and (expected is None or callable(expected))
-        ):
-            raise InputError("context=, losses= and expected= must be functions.")
-        self._context, self._losses, self._expected = context, losses, expected
+        given = {"expected": expected, "spend": spend, "expected_spend": expected_spend}
+        optional = {name: each for name, each in given.items() if each is not None}
+        self._context = context
+        self._functions: dict[str, Any] = {"losses": losses} | optional
+        if not all(map(callable, (context, *self._functions.values()))):
+            raise InputError("context=, losses=, expected= and spend= must be functions.")
         sparse = hasattr(first := context(np.random.default_rng(0)), "tocsr")
         shape = first.shape[-1:] if sparse else np.atleast_1d(first).shape
-        self.spec = Spec(n_arms, shape, loss_range, sparse=sparse)
+        self.spec = Spec(n_arms, shape, loss_range, sparse=sparse, unit=unit)
         if policies is not None:
             from ...policies.resolve import resolve_policies
 
@@ -51,21 +56,24 @@ class FunctionProblem(RandomProblem):
     def rounds_at_once(self) -> int:
         return min(_ROUNDS_AT_ONCE, super().rounds_at_once)
 
-    def draw(self, rng: np.random.Generator, rounds: range) -> Block:
+    def repeated(self, seed: int, start: int, stop: int, times: int, rng: Any) -> Block:
+        return self.draw(rng, range(start * times, stop * times), times)
+
+    def draw(self, rng: np.random.Generator, rounds: range, times: int = 1) -> Block:
         shape, sparse = self.spec.context_shape, self.spec.sparse
         contexts: Any = [] if sparse else np.empty((len(rounds), *shape))
-        losses, expected = np.empty((2, len(rounds), self.spec.n_arms))
+        tables = {name: np.empty((len(rounds), self.spec.n_arms)) for name in self._functions}
         for row, number in enumerate(rounds):
-            context = self._context(rng)
+            if row % times == 0:
+                context = self._context(rng)
             if sparse:
                 contexts.append(SparseRows.of(context, *shape))
             else:
                 _fill(contexts[row], context, "context", number)
-            _fill(losses[row], self._losses(rng, context), "losses", number)
-            if self._expected is not None:
-                _fill(expected[row], self._expected(context), "expected", number)
-        contexts = np.concatenate(contexts) if sparse else contexts
-        return Block(contexts, losses, None if self._expected is None else expected)
+            for name, function in self._functions.items():
+                given = function(context) if name.startswith("expected") else function(rng, context)
+                _fill(tables[name][row], given, name, number)
+        return Block(np.concatenate(contexts) if sparse else contexts, **tables)
 
 
 def _fill(row: np.ndarray, returned: Any, function: str, number: int) -> None:
@@ -112,6 +120,11 @@ class CurveProblem(RandomProblem):
     @property
     def rounds_at_once(self) -> int:
         return _ROUNDS_AT_ONCE
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        hidden = block.losses.hidden.copy()
+        hidden[:, 1] = rng.integers(2**63, size=len(hidden))
+        return replace(block, losses=replace(block.losses, hidden=hidden))
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         contexts = np.empty((len(rounds), *self.spec.context_shape))

@@ -12,7 +12,7 @@ from ...core.problem import Problem, RandomProblem
 from ...core.settings import number, whole_number
 from ...core.spec import Spec
 from ...policies import AdviceTable, Constants, Linear, PerContext
-from .sampling import checked_arms, instance_generator, uniform_cube
+from .sampling import checked_arms, instance_generator, tossed, uniform_cube
 
 
 class HiddenPolicy(RandomProblem):
@@ -37,6 +37,8 @@ class HiddenPolicy(RandomProblem):
         policies = Linear.random(n_policies, n_arms, n_features, rng)
         self._best = Linear(policies.weights[[rng.integers(policies.size)]])
         self.spec = Spec(n_arms, (n_features,), policies=policies, bounds=(-1.0, 1.0))
+
+    redraw = tossed
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         contexts = uniform_cube(rng, (len(rounds), *self.spec.context_shape))
@@ -76,6 +78,8 @@ class MultiArmed(RandomProblem):
         arms = len(self._means)
         self.spec = Spec(arms, (1,), policies=Constants(arms), bounds=(0.0, 1.0))
 
+    redraw = tossed
+
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         expected = np.tile(self._means, (len(rounds), 1))
         contexts = np.ones((len(rounds), 1), np.float32)
@@ -90,6 +94,8 @@ class OneHotProblem(RandomProblem):
     _means: tuple[float, float]
     """Of the best arm, and of every other."""
     _switches = np.empty(0, np.int64)
+
+    redraw = tossed
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         rows, numbers = np.arange(len(rounds)), rng.integers(len(self._best_arms), size=len(rounds))

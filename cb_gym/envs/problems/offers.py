@@ -1,6 +1,7 @@
 """Problems whose arms come and go: ads, and the headlines of the Upworthy archive."""
 
 import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,16 @@ class _Dated(RandomProblem):
         held = copy.copy(self)
         held._last = max(rounds - 1, 0)
         return held
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        pay = self._pay(block)
+        return replace(
+            block, losses=0.0 - pay * (pay * rng.random(block.losses.shape) < -block.expected)
+        )
+
+    def _pay(self, block: Block) -> Any:
+        """What a click on each candidate is worth."""
+        return 1.0
 
     def _times(self, rounds: range) -> np.ndarray:
         return np.minimum(np.arange(rounds.start, rounds.stop), self._last)
@@ -74,6 +85,11 @@ class AdPlacement(_Dated):
         brands = rng.normal(0, 0.7, _ADVERTISERS)
         self._appeal = brands[self._advertisers] + rng.normal(-0.5, 0.7, _DRAWN_ADS)
         self._bids = rng.uniform(*_BIDS, _DRAWN_ADS)
+
+    def _pay(self, block: Block) -> Any:
+        layout: Any = self.spec.candidates
+        bids = (block.contexts[..., each.start] for each in layout.features if each.is_number)
+        return next(bids, 1.0)
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         count, most, live = len(rounds), self.spec.n_arms, self._live

@@ -75,9 +75,14 @@ class DynamicPricing(RandomProblem):
         return np.minimum(self._scale * (1 + wrightomega(means / self._scale - 1)), 1)
 
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
-        contexts = uniform_cube(rng, (len(rounds), *self.spec.context_shape))
+        return self._visits(rng, uniform_cube(rng, (len(rounds), *self.spec.context_shape)))
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        return self._visits(rng, block.contexts)
+
+    def _visits(self, rng: np.random.Generator, contexts: np.ndarray) -> Block:
         means = self.mean_valuations(contexts)[:, None]
-        valuations = rng.logistic(means, self._scale, (len(rounds), self._buyers))
+        valuations = rng.logistic(means, self._scale, (len(contexts), self._buyers))
         if (prices := self.prices) is not None:
             return Block(contexts, _losses(valuations, prices), self._expected(means, prices))
         expected = Curves(self._expected, means, self.best_prices(means[:, 0]))

@@ -1,9 +1,12 @@
 """What generated problems share: their instance, and numbers cut from a generator's raw bits."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from ...core.block import Block
 from ...core.seeds import Purpose, generator
 from ...core.settings import whole_number
 from ...core.spec import MAX_ARMS
@@ -32,3 +35,10 @@ def uniform_cube(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray
     values *= 2.0**-23
     values -= 1
     return values
+
+
+def tossed(problem: Any, rng: np.random.Generator, block: Block) -> Block:
+    """The `redraw` of a problem whose losses are the two ends of its range."""
+    low, high = problem.spec.loss_range
+    is_high = low + (high - low) * rng.random(block.expected.shape) < block.expected
+    return replace(block, losses=np.where(is_high, high, low))

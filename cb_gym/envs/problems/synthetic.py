@@ -2,6 +2,7 @@
 
 import functools
 from abc import abstractmethod
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -98,6 +99,9 @@ class CubeProblem(RandomProblem):
         expected = self.means(contexts)
         expected.clip(0, 1, out=expected)  # Only rounding can leave [0, 1].
         return Block(contexts, self._noise.losses(rng, expected), expected)
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        return replace(block, losses=self._noise.losses(rng, block.expected))
 
 
 def bounded_weights(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -253,3 +257,6 @@ class Wheel(RandomProblem):
         outside = np.hypot(x, y) >= self._delta
         expected[outside, (1 + 2 * (x < 0) + (y < 0))[outside]] = _JACKPOT
         return Block(contexts, self._noise.losses(rng, expected), expected)
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        return replace(block, losses=self._noise.losses(rng, block.expected))

@@ -1,4 +1,4 @@
-"""Problems that change the rounds of another: drift, masks and slates."""
+"""Problems that change the rounds of another: drift, masks, slates and budgets."""
 
 import copy
 from abc import abstractmethod
@@ -10,9 +10,10 @@ import numpy as np
 
 from ...core.actions.continuous import ContinuousSpace
 from ...core.actions.slates import Slate
-from ...core.block import Block
+from ...core.block import NO_SPEND, Block, checked_block, concatenate
 from ...core.contexts.sparse import each_copied
 from ...core.errors import InputError
+from ...core.optimum import below_cheapest
 from ...core.problem import Adversary, Problem, Stream
 from ...core.round_checks import checked_mask
 from ...core.seeds import Purpose, generator
@@ -21,16 +22,19 @@ from ..resolve import as_problem
 
 # Past any chunk or lap that the inner problem draws under the same purpose.
 _OWN_DRAWS = 2**32 - 1
+_SAMPLED_ROUNDS = 4096
 _TIES = 2**60  # A row of its uniform numbers that no round reaches.
 
 
 class Variation(Problem):
     """It draws apart from the inner problem, whose own rounds therefore stay as they were."""
 
+    _needs_arms = True
+
     def __init__(self, problem: Any) -> None:
         self.problem = as_problem(problem)
         self.spec = self.problem.spec
-        if isinstance(actions := self.spec.actions, ContinuousSpace):
+        if isinstance(actions := self.spec.actions, ContinuousSpace) and self._needs_arms:
             raise InputError(f"Drift, masks and slates need arms, and these are {actions.noun}.")
         self.symmetric_losses: bool = getattr(self.problem, "symmetric_losses", False)
         self._depth: int = self.problem._depth + 1 if isinstance(self.problem, Variation) else 0
@@ -128,7 +132,7 @@ class Drift(Variation):
                 coming = self._in_phase(block.expected, phases + 1, block, seed, start)
                 expected = np.clip(expected + progress * (coming - expected), *self.spec.loss_range)
         losses = self._in_phase(block.losses, drawn, block, seed, start)
-        return Block(block.contexts, losses, expected, block.masks)
+        return replace(block, losses=losses, expected=expected)
 
     def _inner_arm(self, arm: int, block: Block, seed: int, number: int) -> int:
         if self._mirrors or not (block.masks is None or block.masks[0, arm]):
@@ -187,6 +191,76 @@ class Slated(Variation):
         return block
 
 
+class Budgeted(Variation):
+    """The same rounds, under a budget."""
+
+    _needs_arms = False  # The Spec says why not.
+
+    def __init__(self, problem: Any, budget: float) -> None:
+        super().__init__(problem)
+        self.spec = replace(self.spec, budget=budget)
+        self._depth -= 1
+
+    def _vary(self, block: Block, seed: int, start: int) -> Block:
+        return block
+
+
+def check_budget(problem: Problem) -> None:
+    """Refuse one that no policy can keep to: on a table's rows, or plainly so on a sample."""
+    if (budget := problem.spec.budget) is None:
+        return
+    rows, step, cheapest = problem.spec.rows, problem.rounds_at_once, []
+    for start in range(0, count := rows or _SAMPLED_ROUNDS, step):
+        block = problem.checked_block(0, start, min(start + step, count))
+        if block.spend is None:
+            raise InputError(NO_SPEND)
+        allowed = True if block.masks is None else block.masks
+        cheapest.append(block.mean_spend.min(axis=1, where=allowed, initial=np.inf))
+    least = np.concatenate(cheapest)
+    doubt = 0 if rows else 3 * least.std() / np.sqrt(count)
+    if budget < (least.mean() - doubt) * (1 - 1e-9):
+        raise InputError(below_cheapest(budget, least.mean()))
+
+
+class Repeated(Variation):
+    """Each round of a problem comes `times` in a row, with the same context and fresh outcomes."""
+
+    _needs_arms = False
+
+    def __init__(self, problem: Any, times: int) -> None:
+        super().__init__(problem)
+        spec = replace(self.spec, repeat=times)
+        self.spec = replace(spec, rows=spec.rows and spec.rows * spec.repeat)
+        self.fuses, self._depth = self.problem.fuses, self._depth - 1
+        self.block(0, 0, 1)  # Can it draw outcomes again?
+
+    def _vary(self, block: Block, seed: int, start: int) -> Block:
+        return block
+
+    def block(self, seed: int, start: int, stop: int) -> Block:
+        # Fixed chunks, each with its own generator, make a round the same in any range.
+        size, times, parts = self.rounds_at_once, self.spec.repeat, []
+        for chunk in range(start // size, -(-stop // size)):
+            rng = generator(seed, Purpose.ROUNDS, _OWN_DRAWS, _OWN_DRAWS, chunk)
+            first, last = chunk * size // times, (chunk + 1) * size // times
+            drawn = self.problem.repeated(seed, first, last, times, rng)
+            parts.append(checked_block(drawn, self.spec, range(chunk * size, (chunk + 1) * size)))
+        return concatenate(parts)[start % size : start % size + stop - start]
+
+    def checked_block(self, seed: int, start: int, stop: int) -> Block:
+        return self.block(seed, start, stop)
+
+    def adversary(self, seed: int) -> Adversary | None:
+        return self.problem.adversary(seed)
+
+    def held_at(self, rounds: int) -> Problem:
+        return super().held_at(-(-rounds // self.spec.repeat))
+
+    @property
+    def rounds_at_once(self) -> int:
+        return -(-self.problem.rounds_at_once // self.spec.repeat) * self.spec.repeat
+
+
 class Masked(Variation):
     """A problem in which only some arms are allowed in each round.
 
@@ -195,7 +269,7 @@ class Masked(Variation):
         available: the chance that an arm is allowed; or one chance for each arm, so that
             `(0, 1, 0)` is a fixed mask; or a function from a context to its mask. Where chance
             would allow no arm, the one that came nearest is allowed; and so on, to fill a slate.
-        every: for how many rounds a drawn mask holds.
+        every: for how many contexts a drawn mask holds.
     """
 
     def __init__(
@@ -206,8 +280,9 @@ class Masked(Variation):
     ) -> None:
         super().__init__(problem)
         self.spec = replace(self.spec, masked=True)
-        self._every = whole_number("The rounds that a mask holds", every, most=10**15)
-        if callable(available) and self._every > 1:
+        every = whole_number("The rounds that a mask holds", every, most=10**15)
+        self._every = every * self.spec.repeat
+        if callable(available) and every > 1:
             raise InputError("A function gives each round its own mask; leave its duration at 1.")
         self._available = (
             available if callable(available) else _chances(available, self.spec.n_arms)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...core.errors import InputError, unknown
-from ...core.spec import Spec, declared_loss_range
+from ...core.spec import Spec, declared_loss_range, own_terms
 from .foreign import round_mask
 
 
@@ -39,6 +39,7 @@ class ArmsIn(gym.Wrapper[np.ndarray, Any, Any, Any]):
             {name: _kind(name, each, n_arms) for name, each in arms.items() if name != "id"},
             loss_range=(0.0, 1.0) if declared is None else declared,
             range_declared=declared is not None,
+            **own_terms(env),
         )
         self.observation_space = self.bandit_spec.observation_space()
         self.action_space = spaces.Discrete(n_arms)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
-from ...core.agent import Agent
+from ...core.agent import Agent, Decision
 from ...core.contexts.sparse import SparseBox
 from ...core.errors import InputError, RunError
+from ...core.feedback import FeedbackQueue, Timing
 from ...core.seeds import Purpose, key
 from ...core.spec import Spec, attribute
 from ..env import ONE_ROUND, ResetNeededError, Round, refuse_sharing
@@ -50,11 +52,17 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
     Attributes:
         played: how many rounds are over.
         context, mask, arm, loss: those of the latest round, as far as it has come.
+        offered: the mask as the env gave it, before any pacer.
+        info: what the latest step told.
+        ended: whether the env has ended the run early.
         observation: the same context, as the learner was shown it.
         own_space: the space of the observations, unless they are flat contexts.
         after_step: functions to call at the end of each round.
         overrun: what a step past the last round raises.
     """
+
+    ended = False
+    _pacer: Any = None
 
     def __init__(
         self, env: gym.Env, rounds: int, seed: int, flat: bool = True, codes: bool = True
@@ -78,11 +86,13 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
             self._is_vector = False
         self.played, self.arm, self.loss = 0, 0, 0.0
         self.context, self.mask = np.empty(0, np.float32), np.ones(spec.n_arms, np.bool_)
+        self.offered, self.info = self.mask, dict[str, Any]()
         self.observation: Any = self.context
         self.after_step: list[Callable[[], None]] = []
         self.overrun: BaseException = RunError(f"Asked for {rounds:,} rounds, it played more.")
         self._rounds = rounds
         self._seed: int | None = seed
+        self._run_seed = seed
         self._waiting: tuple[Any, dict[str, Any]] | None = None
 
     def reset(
@@ -95,7 +105,7 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         return self._waiting
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self.played == self._rounds:
+        if self.played == self._rounds or self.ended:
             raise self.overrun
         if self._waiting is None:
             raise ResetNeededError(ONE_ROUND)
@@ -104,6 +114,9 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         if self._replays and not outcome[2]:  # A rejected row: the round goes on with the next.
             return self._wait_on(outcome[0], outcome[4])[0], *outcome[1:]
         self.loss, self._waiting = 0.0 - float(outcome[1]), None
+        self.info, self.ended = outcome[4], outcome[3] and not self._replays
+        if self._pacer is not None:
+            outcome = outcome[0], 0.0 - self._priced(int(action)), *outcome[2:]
         self.played += 1
         for function in self.after_step:
             function()
@@ -118,7 +131,32 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
             raise InputError("A log is replayed row by row, so it takes no copies. Use n_envs=1.")
         if self._seed is not None:
             self._begin_round()
-        return self._source.round_ahead(later)
+        ahead = self._source.round_ahead(later)
+        return ahead if self._pacer is None else ahead._replace(mask=self._guarded(ahead.mask))
+
+    def pace(self, timing: Timing = Timing(), guard: bool = True) -> None:  # noqa: B008
+        """Keep the learner to the env's budget, if it has one, and hide that budget from it.
+
+        Rewards then include the price of their spend, and with `guard`, masks forbid the arms that
+        cannot be afforded. The pacer learns of each spend when `timing` says.
+        """
+        if (spec := attribute(self, "bandit_spec")).budget is not None:
+            from ...compiled.pacer import Pacer
+
+            self._pacer, self._guards = Pacer.start(spec, self._rounds), guard
+            self._spends = FeedbackQueue(timing, self._run_seed, spec)
+            self.bandit_spec = replace(spec, budget=None)
+
+    def _guarded(self, mask: np.ndarray) -> np.ndarray:
+        allowed = self._pacer.guarded(mask)
+        return allowed if self._guards else mask
+
+    def _priced(self, arm: int) -> float:
+        spend = float(self.info["spend"])
+        self._pacer.commit(arm)
+        for decision, loss in self._spends.put(Decision(arm, memo=spend), self.loss):
+            self._pacer.settle(decision.action, loss, decision.memo)
+        return self._pacer.priced(self.loss, spend)
 
     def project(self, spec: Spec) -> None:
         """Show sparse contexts as the dense ones of `spec`, which `Spec.projected` gave."""
@@ -150,6 +188,9 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
             now = self._source.round_ahead(0)
             self.context = now.context
             self.observation = given = self.shown(now)
-        self.mask = info.get("action_mask", self.mask).astype(np.bool_)
+        self.mask = self.offered = info.get("action_mask", self.offered).astype(np.bool_)
+        if self._pacer is not None:
+            self.mask = self._guarded(self.offered)
+            info = info | {"action_mask": self.mask.astype(np.int8)}
         self._waiting = given, info
         return self._waiting

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.round_checks import checked_mask
+from ...core.round_checks import checked_mask, checked_reward, checked_spend
 from ...core.seeds import Purpose, key
 from ...core.spec import Spec, attribute
 from ..env import ONE_ROUND, ResetNeededError, Round
@@ -20,6 +20,9 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
 
     An arm that the mask forbids costs the top loss, whatever the env pays for it. Where no
     top is declared, that is the greatest loss so far, and 0 before any.
+
+    `truncated` says that the env has no more rounds. But an env that truncates its very first step,
+    as under a time limit of one step, only ends its episodes that way.
     """
 
     def __init__(self, env: gym.Env, loss_range: tuple[float, float] | None = None) -> None:
@@ -31,7 +34,9 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         self.action_space = spec.actions.env_space()
         self._contexts, self._actions = spec.contexts, spec.actions
         self.expected_losses = None if expectation(env) is None else self._expected_losses
+        self.expected_spend = expectation(env, "expected_spend") and self._expected_spend
         self._seed = 0
+        self._always_truncates: bool | None = None
         # The rounds that are drawn and not yet played, each with the env that drew it.
         self._drawn: deque[tuple[gym.Env, Round, dict[str, Any]]] = deque()
         self._envs, self._idle = [env], deque([env])
@@ -66,15 +71,25 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
                 "terminated=True, and each reset must show the next context. If the env never "
                 "terminates, wrap it: cb_gym.SingleStep(env)."
             )
-        low, top = self.bandit_spec.loss_bounds
+        if self._always_truncates is None:
+            self._always_truncates = bool(truncated)
+        if self.bandit_spec.budget is not None:
+            checked_spend(info.get("spend"), 'info["spend"]')
+        (low, top), reward = self.bandit_spec.loss_bounds, checked_reward(reward)
         if self.bandit_spec.slate is None:  # One of ours has dealt with its masks and its range.
             if self._mask.all() or self._mask[action]:
-                if self._greatest_loss is None or -float(reward) > self._greatest_loss:
-                    self._greatest_loss = -float(reward)
+                if self._greatest_loss is None or -reward > self._greatest_loss:
+                    self._greatest_loss = -reward
             else:
                 reward = 0.0 - (top if top < np.inf else max(low, self._greatest_loss or 0.0))
-            self.bandit_spec.check_loss(-float(reward))
-        return self._context.copy(), float(reward), True, False, info
+            self.bandit_spec.check_loss(-reward)
+        return (
+            self._context.copy(),
+            reward,
+            True,
+            bool(truncated) and not self._always_truncates,
+            info,
+        )
 
     def action_masks(self) -> np.ndarray:
         return self._mask.copy()
@@ -109,6 +124,9 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
 
     def _expected_losses(self, *actions: Any) -> Any:
         return (ask := expectation(self.env)) and ask(*actions)
+
+    def _expected_spend(self) -> Any:
+        return (ask := expectation(self.env, "expected_spend")) and ask()
 
 
 def round_mask(env: gym.Env, info: dict[str, Any], n_arms: int) -> np.ndarray:

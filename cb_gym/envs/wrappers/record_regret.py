@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+from dataclasses import replace
+from numbers import Real
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -13,12 +15,14 @@ from ...core.actions.curves import Curves
 from ...core.block import Block
 from ...core.errors import InputError
 from ...core.record import Curve
+from ...core.round_checks import checked_reward, checked_spend
 from ...core.settings import whole_number
 from ...core.spec import Spec
 from ...policies.resolve import Policies, resolve_against
 from ..resolve import expectation, scored_bandit
 from ..vector import BanditVectorEnv
 from .foreign import round_mask
+from .metrics import Metrics
 
 _MOST_UNSCORED = 4096
 
@@ -51,9 +55,18 @@ class _Scores:
         """Total loss beyond the best policy's, in hindsight; None if there is no class."""
         return _last(self.curve().class_regret)
 
+    @property
+    def least_spend(self) -> float:
+        """Under a budget, the cheapest policy's mean spend a round; 0 if that is unknown."""
+        optimum = self._scorer.spending.optimum
+        return optimum.least_spend / optimum.rounds if optimum and optimum.rounds else 0.0
+
     def summary(self) -> dict[str, float | None]:
-        """`rounds`, `loss`, `regret` and `class_regret`, as a dict."""
-        return {name: getattr(self, name) for name in ("rounds", "loss", "regret", "class_regret")}
+        """`rounds`, `loss`, `regret` and `class_regret`, and any mean spend and metrics."""
+        found = {name: getattr(self, name) for name in ("rounds", "loss", "regret", "class_regret")}
+        if (curve := self.curve()).spend is not None:
+            found["spend"] = float(curve.spend[-1]) / self.rounds
+        return found | curve.metrics
 
 
 class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -83,7 +96,9 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
         if self._bandit is not None:
             self._scorer = _scorer(self._bandit.bandit_spec, rounds, against)
         elif against is None:
-            self._scorer = Scorer(spec.actions, whole_number("rounds", rounds, least=0))
+            self._scorer = Scorer(
+                spec.actions, whole_number("rounds", rounds, 0), None, spec.budget
+            )
         else:
             raise InputError(
                 "against= needs every arm's loss. Put RecordRegret directly around a cb-gym env, "
@@ -97,6 +112,10 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
         self._actions: list[Any] = []
         self._losses: list[float] = []
         self._regrets: list[float] = []
+        self._has_budget, self._metrics = spec.budget is not None, Metrics()
+        self._ask_spend = self._has_budget and self._ask and expectation(env, "expected_spend")
+        self._spends: list[float] = []
+        self._means: list[tuple[np.ndarray, ...]] = []  # Of the losses and spends, and the mask.
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -113,16 +132,24 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
             regret = self._regret_of(self._arms, action)
         elif self._ask is not None:
             expected = self._checked(self._ask())
+        spends = self._checked(self._ask_spend(), "expected_spend") if self._ask_spend else None
         outcome = self.env.step(action)
+        if "metrics" in outcome[4]:
+            self._metrics.add(outcome[4]["metrics"])
         bandit, actions = self._bandit, self._actions
         if bandit is None:
             if not _is_a_round(*outcome[2:]):
                 return outcome
             if len(actions) == _MOST_UNSCORED:
                 self._score()
-            if not math.isfinite(loss := -float(outcome[1])):
+            if not math.isfinite(loss := -checked_reward(outcome[1])):
                 raise InputError(f"The reward of round {self.rounds} is {outcome[1]}.")
             self._losses.append(loss)
+            spend = outcome[4].get("spend")
+            spend = checked_spend(spend, 'info["spend"]') if self._has_budget else spend
+            self._spends.append(float(spend) if isinstance(spend, Real) else math.nan)
+            if expected is not None and spends is not None:
+                self._means.append((expected, spends, self._mask))
             if expected is not None:  # A forbidden arm costs what it cost, and is never the best.
                 arm, least = self._arms.arm(action), expected[self._mask].min()
                 regret = (expected[arm] if self._mask[arm] else max(loss, least)) - least
@@ -141,15 +168,15 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
 
     def curve(self) -> Curve:
         self._score()
-        return super().curve()
+        return replace(super().curve(), metrics=self._metrics.means())
 
-    def _checked(self, given: Any) -> np.ndarray:
+    def _checked(self, given: Any, name: str = "expected_losses") -> np.ndarray:
         with contextlib.suppress(TypeError, ValueError):
             expected = np.array(given, float).reshape(self._arms.count)
             if np.isfinite(expected[self._mask]).all():
                 return expected
         raise InputError(
-            f"In round {self.rounds}, expected_losses() gave {given!r}, not a finite number for "
+            f"In round {self.rounds}, {name}() gave {given!r}, not a finite number for "
             f"each of {self._arms.count} arms."
         )
 
@@ -174,6 +201,13 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
     def _score(self) -> None:
         actions = np.array(self._actions)
         if self._losses:
+            spending, before = self._scorer.spending, self._scorer.rounds
+            if not np.isnan(self._spends).all():
+                spending.add(before, np.nan_to_num(self._spends))
+            if self._means:
+                losses, spends, masks = map(np.array, zip(*self._means, strict=True))
+                spending.compare(before, Block(losses, losses, losses, masks, spends))
+            self._spends, self._means = [], []
             regrets = np.array(self._regrets) if self._regrets else None
             self._scorer.add_played(np.array(self._losses), actions, regrets)
         elif self._block is not None:
@@ -205,7 +239,7 @@ class VectorRecordRegret(_Scores, gym.vector.VectorWrapper):
 
 def _scorer(spec: Spec, rounds: int, against: Policies | None) -> Scorer:
     policies = resolve_against(against, spec)
-    return Scorer(spec.actions, whole_number("rounds", rounds, least=0), policies)
+    return Scorer(spec.actions, whole_number("rounds", rounds, least=0), policies, spec.budget)
 
 
 def _is_a_round(terminated: bool, truncated: bool, info: dict[str, Any]) -> bool:

@@ -34,6 +34,7 @@ from ...core.settings import (
 from ...core.spec import Spec
 from ...envs.catalogue import constructor_of
 from ...envs.env import BanditEnv, warn_of_repeats
+from ...envs.problems.variations import check_budget
 from ...envs.resolve import as_env, bare_bandit, is_replay
 from ...envs.suites import Member, Suite, find_suite
 from ...envs.wrappers.foreign import ForeignEnv
@@ -308,7 +309,8 @@ def _env_label(given: Any, env: gym.Env) -> str:
     if spec is None:
         return type(given if isinstance(given, Problem) else env.unwrapped).__name__
     if isinstance(data := spec.kwargs.get("data"), str | os.PathLike):
-        return Path(data).name
+        swept = {key: each for key, each in spec.kwargs.items() if key == "budget"}
+        return format_call(Path(data).name, swept)
     hidden = ("catalogue_id", "data", "render_mode")
     return format_call(spec.id, {key: spec.kwargs[key] for key in spec.kwargs if key not in hidden})
 
@@ -328,6 +330,10 @@ def _env_entry(
         spec = Spec.of(env, loss_range) if bandit is None else source.spec
         if bandit is None and against is not None:
             raise InputError("against= needs every arm's loss, which only a cb_gym.Problem knows.")
+        if isinstance(source, Problem):
+            check_budget(source)
+        if spec.budget is not None and against is not None:
+            raise InputError("The policies of against= know no budget; leave one of the two out.")
         policies = resolve_against(against, spec)
         rounds = (spec.rows or DEFAULT_ROUNDS) if rounds is None else whole_number("rounds", rounds)
         if not is_replay(env):  # That ends with its log.

@@ -87,7 +87,7 @@ def policies_of(agent: Any, spec: Spec, sparse: bool = False) -> Policies:
 
 
 def play_problem(problem: Problem, arms: Policies, seed: int, rounds: range) -> Curve:
-    scorer, last = Scorer(kind := problem.spec.actions, len(rounds)), -1
+    scorer, last = Scorer(kind := problem.spec.actions, len(rounds), None, problem.spec.budget), -1
     reacting = problem.adversary(seed) and Stream(problem, seed + _ADVERSARY_SEEDS)
     while (start := rounds.start + scorer.rounds) < rounds.stop:
         if reacting:
@@ -116,7 +116,8 @@ def play_env(env: gym.Env, policy: Policy, seed: int, rounds: range) -> Curve:
 
 def score_of(curve: Curve, after: int, tested: str, held_out: bool = False) -> Score:
     measures = (*_mean(curve.loss, curve.rounds), *_mean(curve.regret, curve.rounds))
-    return Score(after, int(curve.rounds[-1]), *measures, tested, held_out)
+    spend = None if curve.spend is None else float(curve.spend[-1] / curve.rounds[-1])
+    return Score(after, int(curve.rounds[-1]), *measures, tested, held_out, spend)
 
 
 def conditions(problem: Problem, after: int, agent: Any) -> str:

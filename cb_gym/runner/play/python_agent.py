@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ...core.agent import Agent, Decision
+from ...core.agent import Agent, Decision, extras_of, told
 from ...core.errors import InputError
 from ...core.feedback import FeedbackQueue, Timing
 from ...core.round_checks import checked_probability
@@ -27,10 +27,25 @@ def decide(
     return decision
 
 
-def learn_arrived(agent: Agent, queue: FeedbackQueue, decision: Decision, loss: Any) -> None:
-    if hasattr(agent, "update"):  # A trained RL agent learns no more.
-        for feedback in queue.put(decision, loss):
-            agent.update(*feedback)
+class Teacher:
+    """Hands an agent its losses as they arrive, with the `spend` and `info` that it asks for."""
+
+    def __init__(self, agent: Agent, queue: FeedbackQueue) -> None:
+        self._agent, self._queue, self._extras = agent, queue, extras_of(agent)
+
+    def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
+        if hasattr(self._agent, "update"):  # A trained RL agent learns no more.
+            sent: Any = decision, told(self._extras, info)
+            for (due, keywords), its_loss in self._queue.put(sent, loss):  # type: ignore[misc]
+                self._agent.update(due, its_loss, **keywords)
+
+
+def takes_masks(agent: Agent) -> bool:
+    try:
+        inspect.signature(agent.act).bind(None, None)
+    except TypeError:
+        return False
+    return True
 
 
 def timing_keywords(trainer: Any, timing: Timing) -> dict[str, Any]:

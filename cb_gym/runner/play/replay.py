@@ -16,7 +16,7 @@ from ...core.spec import Spec
 from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes
 from ...offline.rollback import checkpoint
 from ..plan.lineup import is_trained
-from .python_agent import decide, learn_arrived, timing_keywords
+from .python_agent import Teacher, decide, timing_keywords
 from .trained import begin
 
 
@@ -71,13 +71,14 @@ def _shared_error(losses: np.ndarray, share: float, loss_range: tuple[float, flo
 
 def _play_agent(env: FairEnv, agent: Agent, rounds: int, queue: FeedbackQueue) -> None:
     replay: Any = env.unwrapped
+    teacher = Teacher(agent, queue)
     context, info = env.reset()
     while env.played < rounds and not replay.ended:
         take_back = checkpoint(agent)
         decision = decide(agent, context, info)
         context, _, accepted, _, info = env.step(decision.action)
         if accepted:
-            learn_arrived(agent, queue, decision, env.loss)
+            teacher.tell(decision, env.loss, info)
             context, info = env.reset()
         else:
             take_back()

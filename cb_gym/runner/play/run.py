@@ -14,17 +14,19 @@ from ...compiled.base_agent import BaseAgent
 from ...compiled.checked_agent import CheckedAgent
 from ...compiled.fused import FusedPlay
 from ...compiled.scoring import Scorer
+from ...core.agent import extras_of
 from ...core.errors import InputError, RunError
 from ...core.feedback import FeedbackQueue
+from ...core.optimum import OVERSPENT, below_cheapest
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, RunRecord
 from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes, takes_flat
 from ...envs.wrappers.record_regret import RecordRegret
 from ..plan.lineup import AgentEntry, EnvEntry
 from ..plan.task import Advance, RunOutcome, Task
-from .class_loss import class_loss
+from .class_loss import class_loss, with_bound
 from .holdout import HoldoutTest
-from .python_agent import decide, learn_arrived, timing_keywords
+from .python_agent import Teacher, decide, takes_masks, timing_keywords
 from .replay import play_replay
 from .trained import begin, check_trained_fits
 
@@ -105,6 +107,10 @@ class _Run:
                     self._test.finish()
                 seconds = time.perf_counter() - began - self._test.seconds - sum(compiling)
             self._counted |= class_loss(learner, task.env, task.seed, curve)
+            curve = with_bound(learner, task.env, curve)
+            if task.env.spec.has_arm_features:  # An arm's number stands for no policy.
+                kept = {x: y for x, y in curve.references.items() if not x.isdecimal()}
+                curve = dataclasses.replace(curve, references=kept)
             if isinstance(learner, BaseAgent) and learner.ready:
                 self._counted |= learner.counters()
                 # It played on flat contexts and arms from 0.
@@ -122,6 +128,8 @@ class _Run:
             (declared := task.env.spec.declared_range) and kind.round_range(declared),
             learner if task.keep_agent else None,
             tuple(self._test.scores),
+            task.env.spec.budget,
+            task.env.spec.unit,
         )
 
     def _place(self) -> str:
@@ -149,6 +157,8 @@ class _Run:
         scored = RecordRegret(entry.fresh_env(learner), entry.rounds, against)
         env = FairEnv(scored, entry.rounds, task.seed, takes_flat(learner), takes_codes(learner))
         env.after_step.append(lambda: self._advance(1))
+        if "spend" not in extras_of(learner):
+            env.pace(entry.timing, guard=task.agent.trains or takes_masks(learner))
         with contextlib.closing(env):
             if task.agent.trains:
                 if self._log is not None:
@@ -156,12 +166,19 @@ class _Run:
                 env.after_step.append(lambda: self._test.reach(env.played))
                 timing = timing_keywords(learner, entry.timing)
                 seed = learner_seed(learner, task.seed)
-                learner.train(env, rounds=entry.rounds, seed=seed, **timing)
+                try:
+                    learner.train(env, rounds=entry.rounds, seed=seed, **timing)
+                except RunError as error:
+                    if not (env.ended and error is env.overrun):
+                        raise
             else:
                 self._round_by_round(env, learner)
-        if scored.rounds != entry.rounds:
+        if scored.rounds != entry.rounds and not env.ended:
             raise RunError(f"It played {scored.rounds:,} rounds, not {entry.rounds:,}. {_SHORT}")
-        return scored.curve()
+        curve, budget = scored.curve(), entry.spec.budget
+        if budget and not entry.in_blocks and scored.least_spend > OVERSPENT * budget:
+            raise InputError(below_cheapest(budget, scored.least_spend))
+        return curve
 
     def _advance(self, rounds: int) -> None:
         self._unreported += rounds
@@ -175,14 +192,15 @@ class _Run:
         stream, kind = Stream(problem, task.seed), spec.actions
         timing = task.env.timing.batch, task.env.timing.delay, task.seed
         player = FusedPlay(agent, *timing)
-        scorer = Scorer(kind, rounds, task.env.against)
+        scorer = Scorer(kind, rounds, task.env.against, spec.budget)
         last_action = -1
         while scorer.rounds < rounds:
             block = stream.next_block(last_action, most=self._test.due - scorer.rounds)
             actions, probabilities = player.play(block)
             if self._log is not None:
-                losses = kind.losses_of(block, actions).losses
-                self._log.writer.add(block.contexts, block.masks, actions, probabilities, losses)
+                losses, info = kind.losses_of(block, actions)
+                played = block.contexts, block.masks, actions, probabilities, losses
+                self._log.writer.add(*played, **{x: info[x] for x in info if x == "spend"})
             scorer.add(block, actions)
             last_action = kind.last_arm(actions)
             self._advance(len(block))
@@ -192,7 +210,8 @@ class _Run:
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
         rounds, spec, seed = self._task.env.rounds, self._task.env.spec, self._task.seed
         begin(agent, env, rounds, seed)
-        queue, kind = FeedbackQueue(self._task.env.timing, seed, spec), spec.actions
+        teacher = Teacher(agent, FeedbackQueue(self._task.env.timing, seed, spec))
+        kind = spec.actions
         for number in range(rounds):
             self._round = number
             context, info = env.reset()
@@ -204,6 +223,8 @@ class _Run:
             feedback = kind.feedback(reward, info)
             if self._log is not None:
                 self._log.add(env, chance, feedback)
-            learn_arrived(agent, queue, decision, feedback)
+            teacher.tell(decision, feedback, info)
+            if env.ended:
+                break
             self._test.reach(number + 1)
         self._round = None

@@ -1,5 +1,6 @@
 """Logs the rounds of a run as they are played: one row a round, or one a slot of a slate."""
 
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ...compiled.rankings import count_values
 from ...core.errors import InputError
+from ...core.round_checks import checked_spend
 from ...core.spec import Spec
 from ...data.logs.slots import described_slots
 from ...data.logs.writing import LogWriter
@@ -19,6 +21,7 @@ class RunLog:
     def __init__(self, path: Path, spec: Spec, agent: Any, slots: Any = None) -> None:
         self.writer, self._agent = LogWriter(path, spec, slots=slots), agent
         self._kind: Any = None
+        self._spends: Any = None
 
     def before(self, context: Any, mask: np.ndarray) -> None:
         """Ask the agent what only it can tell, as it is before this round."""
@@ -28,7 +31,7 @@ class RunLog:
         kind = self._kind = self._kind or Spec.of(env).actions  # Its arms count from 0.
         chance, actions = kind.checked_chance(chance), kind.checked_many([env.arm])
         arms = kind.arms_in(actions)[0]
-        if len({*arms.tolist()}) < len(arms) or not env.mask[arms].all():
+        if len({*arms.tolist()}) < len(arms) or not env.offered[arms].all():
             raise InputError(
                 f"It played {env.arm}, with an arm that is repeated or that the mask forbids, "
                 "which no log can hold. Leave out logs=, or have the agent keep to the mask."
@@ -36,7 +39,11 @@ class RunLog:
         self._write(env, actions, chance, feedback)
 
     def _write(self, env: FairEnv, actions: np.ndarray, chance: Any, feedback: Any) -> None:
-        self.writer.add(env.context[None], env.mask[None], actions, [chance], [feedback])
+        if self._spends is None:  # Every row of a log has a spend, or none has.
+            self._spends = isinstance(spend := env.info.get("spend"), Real) and spend >= 0
+        extras = {"spend": [checked_spend(env.info.get("spend"))]} if self._spends else {}
+        played = env.context[None], env.offered[None], actions, [chance], [env.loss]
+        self.writer.add(*played, **extras)
 
 
 class SlateLog(RunLog):

@@ -22,6 +22,8 @@ def begin(agent: Any, env: gym.Env | Spec, rounds: int, seed: int) -> None:
     terms = {name: getattr(shown, name) for name in ("first_action", "action_space", "space")}
     agent.adopt(replace(agent.spec, **terms))
     agent.reseed(seed)
+    if hasattr(agent, "set_budget"):
+        agent.set_budget(shown.budget)
 
 
 def check_trained_fits(own: Spec, spec: Spec) -> None:

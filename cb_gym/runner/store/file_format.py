@@ -22,12 +22,13 @@ from ...core.files import check_version, replacing
 from ...core.record import Curve, Failure, Misfit, Pick, RunRecord, Score
 
 RUNS, COMMANDS = "runs", "commands"
-RUN_VERSION = 2  # Version 1 has no `scores`.
+RUN_VERSION = 3  # Version 2 has none of `_OPTIONAL`, `_OF_CURVE` and `_TERMS`, and 1 no `scores`.
 # Version 3 has no `by_timing` and its picks no `regrets`, 2 has no `misfits` or `uniform_regrets`,
 # and 1 no `pairs`.
 MANIFEST_VERSION = 4
 _OR_ELSE = ", or use another folder"
 _TOTALS = ("rounds", "loss", "regret", "class_regret")
+_OPTIONAL, _OF_CURVE, _TERMS = ("spend", "bound"), ("metrics", "references"), ("budget", "unit")
 _TUPLES = ("arm_names", "loss_range")
 _SHARED = ("against", "loss_range", "test_rounds", "holdout", "test_every", "redraw_instance")
 _DAMAGE = (
@@ -52,11 +53,12 @@ def _reading(path: Path) -> Iterator[None]:
 def write_run(path: Path, record: RunRecord) -> None:
     curve = record.curve
     about = {"version": RUN_VERSION, "key": path.stem}
-    for name in ("env", "agent", "seed", "seconds", "counters", *_TUPLES):
+    for name in ("env", "agent", "seed", "seconds", "counters", *_TUPLES, *_TERMS):
         about[name] = getattr(record, name)
+    about |= {name: getattr(curve, name) for name in _OF_CURVE}
     about["scores"] = [*map(dataclasses.asdict, record.scores)]
     text = json.dumps(about).encode()
-    columns = {name: getattr(curve, name) for name in _TOTALS}
+    columns = {name: getattr(curve, name) for name in _columns(curve)}
     columns["plays"] = pa.FixedSizeListArray.from_arrays(curve.plays.ravel(), curve.plays.shape[1])
     table = pa.table(columns, metadata={"cb_gym": text, "sha256": _checksum(text, curve)})
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -73,22 +75,27 @@ def read_run(path: Path, env: str, agent: str) -> RunRecord | None:
         about = json.loads(metadata[b"cb_gym"])
         check_version(path, about["version"], RUN_VERSION, _OR_ELSE)
         plays = table["plays"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
-        curve = Curve(
-            plays=plays.copy(), **{name: table[name].to_numpy().copy() for name in _TOTALS}
-        )
+        names = (*_TOTALS, *(name for name in _OPTIONAL if name in table.column_names))
+        parts = {name: table[name].to_numpy().copy() for name in names}
+        curve = Curve(plays=plays.copy(), **parts, **{x: about[x] for x in _OF_CURVE if x in about})
         whole = metadata[b"sha256"].decode() == _checksum(metadata[b"cb_gym"], curve)
     if not whole or about["key"] != path.stem:
         raise DamagedError(path)
     tuples = {name: about[name] and tuple(about[name]) for name in _TUPLES}
     tuples["scores"] = tuple(Score(**each) for each in about.get("scores", ()))
+    tuples |= {name: about[name] for name in _TERMS if name in about}
     return RunRecord(
         env, agent, about["seed"], about["seconds"], curve, about["counters"], **tuples
     )
 
 
+def _columns(curve: Curve) -> list[str]:
+    return [name for name in (*_TOTALS, *_OPTIONAL) if getattr(curve, name) is not None]
+
+
 def _checksum(about: bytes, curve: Curve) -> str:
     digest = hashlib.sha256(about)
-    for name in (*_TOTALS, "plays"):
+    for name in (*_columns(curve), "plays"):
         digest.update(getattr(curve, name).tobytes())
     return digest.hexdigest()
 

@@ -35,5 +35,7 @@ def split(problem: Problem, share: float) -> tuple[Problem, Problem] | None:
 def _around(variation: Variation, inner: Problem) -> Variation:
     varied = copy.copy(variation)
     varied.problem, own = inner, variation.spec
-    varied.spec = replace(inner.spec, masked=own.masked, slate=own.slate)
+    terms = {name: getattr(own, name) for name in ("masked", "slate", "budget", "repeat")}
+    rows = (inner.spec.rows or 0) * own.repeat // inner.spec.repeat
+    varied.spec = replace(inner.spec, rows=rows, **terms)
     return varied

@@ -45,7 +45,10 @@ class TableProblem(Problem):
         self._shuffle = flag("shuffle", shuffle)
         self._shuffled: tuple[tuple[int, int], np.ndarray, np.ndarray] | None = None
         loss_range = costs.loss_range if noise is None else noise.loss_range(costs)
-        self.spec = Spec(loss_range=loss_range, rows=len(table.contexts), **self._terms())
+        unit = "reward" if table.target.kind == "rewards" else "loss"
+        self.spec = Spec(
+            loss_range=loss_range, rows=len(table.contexts), unit=unit, **self._terms()
+        )
 
     def _terms(self) -> dict[str, Any]:
         table, encoder = self.table, self.table.encoder
@@ -61,14 +64,21 @@ class TableProblem(Problem):
         }
 
     def block(self, seed: int, start: int, stop: int) -> Block:
-        rows, kinds = self._rows(seed, start, stop)
+        return self._served(*self._rows(seed, start, stop), seed, start)
+
+    def repeated(self, seed: int, start: int, stop: int, times: int, rng: Any) -> Block:
+        rows, kinds = (each.repeat(times) for each in self._rows(seed, start, stop))
+        return self._served(rows, kinds, seed, start * times)
+
+    def _served(self, rows: np.ndarray, kinds: np.ndarray, seed: int, start: int) -> Block:
         losses = expected = self.costs.expected(kinds)
         masks = None if self.costs.masks is None else self.costs.masks.take(rows, axis=0)
         if self._noise is not None:
             losses = self._noise.losses(expected, kinds, seed, start)
             if masks is not None:
                 losses[~masks] = expected[~masks] = self.spec.loss_range[1]
-        return Block(self._contexts(rows), losses, expected, masks)
+        spend = None if self.table.target.spend is None else self.table.target.spend[rows]
+        return Block(self._contexts(rows), losses, expected, masks, spend)
 
     def checked_block(self, seed: int, start: int, stop: int) -> Block:
         return self.block(seed, start, stop)  # The table was validated when it was loaded.
@@ -191,6 +201,8 @@ def table_problem(
     if action_range is not None:
         raise InputError("action_range needs continuous=True (--continuous).")
     costs = table_costs(table.target, cost_matrix)
+    if table.target.spend is not None and table.target.spend.shape[1] != len(costs.arm_names):
+        raise InputError("With spend, a cost_matrix must have one arm for each class.")
     return TableProblem(table, costs, checked_noise(cost_noise, costs), shuffle)
 
 

@@ -70,6 +70,11 @@ class EpsilonGreedyERM(LeaderAgent):
     def counters(self) -> dict[str, int]:
         return {"oracle_calls": self._leader.calls(self.rounds_learned)}
 
+    def parameters(self) -> dict[str, float]:
+        """The values in use in the next round, whether they were given or tuned."""
+        _, state = self.spec, self.kernel_state
+        return {"gamma": min(state.gamma / (self.rounds_played + 1) ** (state.anytime / 3), 1.0)}
+
     def start_state(self) -> EpsilonGreedyState:
         no_class = self.oracle is None and self.policies is None and self.spec.policies is None
         oracle = resolve_oracle("online" if no_class else self.oracle, self.policies, self.spec)

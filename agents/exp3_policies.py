@@ -74,6 +74,10 @@ class EXP3Policies(WeightsAgent):
         weights = self._weights(self.eta, 2 * policies.log_size / policies.size)
         return Exp3PoliciesState(weights, key(self.run_seed, Purpose.AGENT), np.zeros(1, np.int64))
 
+    def regret_bound(self, rounds: np.ndarray) -> np.ndarray | None:
+        """On its mean regret against its class after each of `rounds`; None without a fixed η."""
+        return self._bound(rounds, self.policy_class.size, self.policy_class.log_size)
+
     def note_size(self) -> int:
         return 2 * self.spec.n_arms
 

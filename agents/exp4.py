@@ -66,8 +66,13 @@ class EXP4(FactoringAgent):
 
     def start_state(self) -> Exp4State | TabledExp4State:
         log_size, n_arms = self._take(self.policies), self.spec.n_arms
+        self._log_size = log_size
         weights = self._weights(self.eta, 2 * log_size / n_arms)
         return grouped(self.policy_class, weights, n_arms) or Exp4State(weights)
+
+    def regret_bound(self, rounds: np.ndarray) -> np.ndarray | None:
+        """On its mean regret against its class after each of `rounds`; None without a fixed η."""
+        return self._bound(rounds, self.spec.n_arms, self._log_size)
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         if isinstance(self.kernel_state, TabledExp4State):

@@ -59,6 +59,11 @@ class EXP4IX(FactoringAgent):
         self.eta = checked_rate("eta", self.eta)
         self.gamma = checked_rate("gamma", self.gamma)
 
+    def parameters(self) -> dict[str, float]:
+        return super().parameters() | {
+            "gamma": self._eta() / 2 if self.gamma is None else self.gamma
+        }
+
     def start_state(self) -> Exp4IxState:
         log_size = self._take(self.policies)
         weights = self._weights(self.eta, 2 * log_size / self.spec.n_arms)

@@ -66,6 +66,9 @@ class EXP4P(FactoringAgent):
         weights = self._weights(eta, log_size / (4 * n_arms))
         return Exp4pState(weights, bonus, self.horizon or 0)
 
+    def parameters(self) -> dict[str, float]:
+        return super().parameters() | {"p_min": min(2 * self._eta(), 1 / self.spec.n_arms)}
+
     def note_size(self) -> int:
         return self.spec.n_arms
 

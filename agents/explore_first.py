@@ -73,6 +73,11 @@ class ExploreFirst(LeaderAgent):
     def counters(self) -> dict[str, int]:
         return {"oracle_calls": self.kernel_state.calls}
 
+    def parameters(self) -> dict[str, float]:
+        """The values in use: m is the number of rounds that it explores."""
+        _ = self.spec
+        return {"m": self.kernel_state.m}
+
     def start_state(self) -> ExploreFirstState:
         oracle = resolve_oracle(self.oracle, self.policies, self.spec)
         self._log_size = complexity(oracle, self.spec)

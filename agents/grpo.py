@@ -26,7 +26,7 @@ class GRPO(PolicyGradient):
     name = "grpo"
     _baseline = STANDARDISED
 
-    kl: float = 0.02
+    kl: float = 0.01
     clip: float = 0.2
     epochs: int = 1
 

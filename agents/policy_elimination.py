@@ -74,6 +74,20 @@ class PolicyElimination(EpochAgent):
     def counters(self) -> dict[str, int]:
         return {"survivors": len(self._survivors)}
 
+    def survivors(self) -> np.ndarray:
+        """The numbers, in `policy_class`, of the policies that may still be best."""
+        _ = self.spec
+        return self._survivors.copy()
+
+    def policy_weights(self) -> np.ndarray:
+        """This epoch's mixture over `policy_class`; they sum to 1. Before the first, all alike."""
+        with self._lock:
+            _ = self.spec
+            if not len(self._played):
+                return np.full(self._class.size, 1 / self._class.size)
+            weights = np.bincount(self._played, self._played_weights, self._class.size)
+            return weights / weights.sum()
+
     def start_state(self) -> EpochState:
         self._class = resolve_policies(self.policies, self.spec)
         listed = Enumeration(self._class)

@@ -23,7 +23,7 @@ class Reinforce(PolicyGradient):
     name = "reinforce"
     _baseline = RUNNING_MEAN
 
-    entropy: float = 0.01
+    entropy: float = 0.03
 
     def _objective(self) -> tuple[float, float, int]:
         return number("entropy", self.entropy, least=0), 0.0, 1

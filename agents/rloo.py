@@ -24,7 +24,7 @@ class RLOO(PolicyGradient):
     name = "rloo"
     _baseline = LEAVE_ONE_OUT
 
-    entropy: float = 0.01
+    entropy: float = 0.003
 
     def _objective(self) -> tuple[float, float, int]:
         return number("entropy", self.entropy, least=0), 0.0, 1

@@ -47,5 +47,6 @@ from .runner.experiment import run as run
 from .runner.plan.sweeps import sweep as sweep
 from .runner.scoring import score as score
 from .runner.store.folder import load_results as load_results
+from .theory.weights import plot_weights as plot_weights
 
 __version__: str

@@ -26,6 +26,7 @@ from cb_gym.compiled import (
 from ..common.model_agent import predicted_losses
 from ..models import predict, predict_mean_std
 from ..models.pooled import latest_error
+from ..models.spend import gather
 from .advice import judge, start_trust, weight_of
 from .multiclass import MulticlassState
 from .on_a_range import OnARangeState
@@ -120,7 +121,7 @@ def _choose_charged(state: ChargedMixedState, turn: Turn, p: np.ndarray) -> None
 
 @kernel
 def _choose_or_defer(state: MixedState, alone: Any, turn: Turn, p: np.ndarray) -> None:
-    _gather(turn.x, state.adviser.alone.model.ignored, state.numbers)
+    gather(turn.x, state.adviser.alone.model.ignored, state.numbers)
     advise(state.stage, state.adviser, turn.x, False)
     choose(state.stage, Turn(turn.t, state.numbers, turn.mask, turn.note), p)
     if plays_alone(state.adviser):
@@ -130,7 +131,7 @@ def _choose_or_defer(state: MixedState, alone: Any, turn: Turn, p: np.ndarray) -
 @implements(learn, MixedState)
 def _learn(state: MixedState, turn: Turn, action: int, probability: float, loss: float) -> None:
     adviser, ends = state.adviser, state.adviser.ends
-    _gather(turn.x, adviser.alone.model.ignored, state.numbers)
+    gather(turn.x, adviser.alone.model.ignored, state.numbers)
     advise(state.stage, adviser, turn.x, True)
     learn(state.stage, Turn(turn.t, state.numbers, turn.mask, turn.note), action, probability, loss)
     reweigh(state.stage, adviser, action, loss)
@@ -163,15 +164,6 @@ def _compare(adviser: WordModel, arm: int, loss: float, advised: float) -> None:
 @kernel
 def _scaled(adviser: WordModel, loss: float) -> float:
     return min(max((loss - adviser.ends[_LEAST_LOSS]) / _width(adviser), 0.0), 1.0)
-
-
-@kernel
-def _gather(x: Any, features: np.ndarray, numbers: np.ndarray) -> None:
-    at, stop = np.int64(x.start), np.int64(x.stop)
-    for place in range(len(features)):
-        while at < stop and x.indices[at] < features[place]:
-            at += 1
-        numbers[place] = x.values[at] if at < stop and x.indices[at] == features[place] else 0
 
 
 @kernel

@@ -43,7 +43,9 @@ class RegressionState(NamedTuple):
         return predicted_losses(self.model, contexts, len(self.plays))
 
     def charged(self, *terms: np.ndarray) -> "RegressionState":
-        return self._replace(model=charged(self.model, *terms))
+        """A loss with its charge may well be worse than any seen, and is then no extrapolation."""
+        unseen = start_extrapolation(len(self.plays))
+        return self._replace(model=charged(self.model, *terms), extrapolation=unseen)
 
     def next_refit(self, learned: int) -> int:
         return self.start + Blend().next_refit(self.model, learned - self.start)

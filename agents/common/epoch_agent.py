@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cb_gym import InputError
 from cb_gym.compiled import CompiledAgent, Keeper, Turn, choose, implements, keeps, learn
 
 from ..models.history import Schedule
@@ -17,8 +18,10 @@ from ..oracles.cost_table import (
     start_cost_table,
     with_room,
 )
+from ..oracles.exact import Enumeration
 from ..oracles.oracle import Oracle, Sample, mixture_rows
 from .distributions import normalise
+from .erm_policy import ERMPolicy
 
 CONSTANTS = ("practical", "paper")
 
@@ -55,6 +58,19 @@ class EpochAgent(CompiledAgent):
     @abstractmethod
     def _solve(self, sample: Sample, costs: np.ndarray, mu: float) -> Mixture:
         """The next epoch's mixture."""
+
+    def parameters(self) -> dict[str, float]:
+        """The values in use: μ is the least probability of an arm in this epoch."""
+        _ = self.spec
+        return {"mu": self.kernel_state.mu}
+
+    def erm_policy(self) -> ERMPolicy:
+        """The policy of least estimated loss when this epoch began."""
+        spec, oracle, best = self.spec, self._oracle, self._mixture.best
+        if not len(best):
+            raise InputError(f"{self.name} has no ERM policy until its first epoch is over.")
+        index = best.item() if isinstance(oracle, Enumeration) else None
+        return ERMPolicy(spec, lambda x: oracle.advise(best, x[None], spec).item(), index)
 
     def _first_epoch(self, oracle: Oracle) -> EpochState:
         self._oracle, none = oracle, oracle.no_policies(self.spec)

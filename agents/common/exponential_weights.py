@@ -35,6 +35,37 @@ class WeightsAgent(CompiledAgent):
     needs_bound = True
     policy_class: PolicyClass
 
+    def policy_weights(self) -> np.ndarray:
+        """The weight of each policy of `policy_class`; they sum to 1.
+
+        Maps from cells to arms are too many to list, so there each partition has one weight.
+        """
+        with self._lock:
+            state = self._weights_state
+            weights = getattr(state, "shares", state.weights)
+            return weights / weights.sum()
+
+    def parameters(self) -> dict[str, float]:
+        """The values in use in the next round, whether they were given or tuned."""
+        per_loss = self._scale.width if self._has_rate_per_loss else 1
+        return {"eta": self._eta() / per_loss}
+
+    def _eta(self) -> float:
+        state = self._weights_state
+        return state.eta / math.sqrt(self.rounds_learned + 1) if state.anytime else state.eta
+
+    @property
+    def _weights_state(self) -> Any:
+        _ = self.spec
+        return self.kernel_state.policies
+
+    def _bound(self, rounds: np.ndarray, arms: int, log_size: float) -> np.ndarray | None:
+        """The lecture's η·arms·t/2 + ln|F|/η, in the problem's own units, for a fixed η."""
+        state = self._weights_state
+        if state.anytime or not state.eta or self.floor:
+            return None
+        return self._scale.width * (state.eta * arms * rounds / 2 + log_size / state.eta)
+
     def keep(self, keeper: Keeper) -> None:
         if keeper.loading and self._has_rate_per_loss:
             self._scale.keep_in(keeper)  # The state's η depends on it.

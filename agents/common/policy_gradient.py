@@ -116,7 +116,7 @@ class PolicyGradient(CompiledAgent):
         )
 
 
-LINEAR_RATE, NETWORK_RATE = 0.03, 0.005
+LINEAR_RATE, NETWORK_RATE = 0.03, 0.003
 
 
 @implements(choose, PolicyGradientState)
@@ -132,7 +132,8 @@ def _learn(
     mixed, same = 0.0, True
     for j in range(turn.x.size):
         mixed += turn.x.flat[j] * math.sqrt(j + 2.0)
-    slot = int(abs(math.frexp(mixed)[0]) * 2.0**52) % len(state.counts)
+    mantissa, exponent = math.frexp(mixed)
+    slot = (int(mantissa * 2.0**52) + 31 * exponent) % len(state.counts)
     held = state.contexts[slot]
     for j in range(turn.x.size):
         same &= held.flat[j] == turn.x.flat[j]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import by_reference, fit_spend, implements, kernel, predict_spend
+from cb_gym.compiled import Keeper, by_reference, fit_spend, implements, kernel, predict_spend
 
 from .crossed import Crossed, CrossedState, is_owed
 from .model import count_heads, fit, predict, predict_mean_std
@@ -15,7 +15,7 @@ from .online_linear import OnlineLinear
 from .probit import ProbitState
 from .ridge import Ridge
 
-_RIDGE, _SPARSE_RIDGE = 2.0, 10.0
+_RIDGE, _SPARSE_RIDGE, _RESIDUAL_RIDGE = 1.0, 10.0, 300.0
 _MOST_COVARIANCES = 2**17
 _AS_IS, _PROBIT, _LOGIT = range(3)
 _UNIT_RANGE = np.array([0.0, 1.0])
@@ -29,10 +29,28 @@ class EnsembleSpendState(NamedTuple):
     first: SpendState  # It reads the first member's row of the context.
 
 
-def start_spend_model(spec: Spec) -> SpendState:
+class MixedSpendState(NamedTuple):
+    """The numbers come first, and the words and ids beside them learn what those leave."""
+
+    first: SpendState
+    rest: Any
+    features: np.ndarray
+    numbers: np.ndarray  # Scratch, as is the next.
+    parts: np.ndarray
+
+    def keep(self, keeper: Keeper) -> "MixedSpendState":
+        return keeper.fields(self, "first", "rest")
+
+
+def start_spend_model(spec: Spec) -> Any:
     """A linear one, which needs no refits."""
     if spec.candidates is not None:
         return SpendState(Crossed(bits=16, eager=False).start(spec, 0))
+    if spec.dense_part is not None:
+        features = np.asarray(spec.dense_part[0], np.int64)
+        rest = Ridge(_RESIDUAL_RIDGE, standardise=False).start(spec, 0)
+        scratch = np.zeros(len(features), np.float32), np.zeros(spec.n_arms)
+        return MixedSpendState(start_spend_model(spec.dense()), rest, features, *scratch)
     if not spec.sparse and count_heads(spec) * spec.context_shape[-1] ** 2 > _MOST_COVARIANCES:
         return SpendState(OnlineLinear().start(spec, 0))
     ridge = _SPARSE_RIDGE if spec.sparse else _RIDGE
@@ -50,6 +68,34 @@ def _predict_spend(state: SpendState, x: Any, ratios: np.ndarray) -> bool:
 @implements(fit_spend, SpendState)
 def _fit_spend(state: SpendState, x: Any, arm: int, ratio: float) -> None:
     fit(state.model, x, arm, ratio * PRIOR_LOSS, 1.0)
+
+
+@kernel
+def gather(x: Any, features: np.ndarray, numbers: np.ndarray) -> None:
+    """Write out these features, which are in rising order, of one sparse context."""
+    at, stop = np.int64(x.start), np.int64(x.stop)
+    for place in range(len(features)):
+        while at < stop and x.indices[at] < features[place]:
+            at += 1
+        numbers[place] = x.values[at] if at < stop and x.indices[at] == features[place] else 0
+
+
+@implements(predict_spend, MixedSpendState)
+def _predict_by_both(state: MixedSpendState, x: Any, ratios: np.ndarray) -> bool:
+    gather(x, state.features, state.numbers)
+    predict_spend(state.first, state.numbers, ratios)
+    predict(state.rest, x, state.parts)
+    for arm in range(len(ratios)):
+        ratios[arm] += state.parts[arm] - PRIOR_LOSS
+    return True
+
+
+@implements(fit_spend, MixedSpendState)
+def _fit_both(state: MixedSpendState, x: Any, arm: int, ratio: float) -> None:
+    gather(x, state.features, state.numbers)
+    fit_spend(state.first, state.numbers, arm, ratio)
+    predict_spend(state.first, state.numbers, state.parts)
+    fit(state.rest, x, arm, PRIOR_LOSS + ratio - state.parts[arm], 1.0)
 
 
 @implements(predict_spend, EnsembleSpendState)

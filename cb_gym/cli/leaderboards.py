@@ -19,6 +19,8 @@ def print_results(results: Any) -> None:
         # What all agents share goes in the title, and the rest in columns.
         columns = {"agent": list(agents)} | {name: _counts(rows, name) for name in board.varying}
         columns |= _measures(board, rows)
+        if board.overspenders:
+            columns["overspent"] = ["yes" * (agent in board.overspenders) for agent in agents]
         if board.class_losses:
             counters.pop("class_loss")
             columns["class_loss"] = [board.class_losses[agent] for agent in agents]
@@ -32,7 +34,7 @@ def print_results(results: Any) -> None:
         ]
         if board.class_losses:
             remarks.append("Class loss is that of the best policy in the agent's own class.")
-        if remarks := remarks + ([board.verdict()] if len(rows) > 1 else []):
+        if remarks := remarks + ([board.verdict()] if len(rows) > 1 or board.overspenders else []):
             say("\n".join(remarks) + "\n")
         if after := board.after_training():
             _print_columns({"agent": list(agents)} | _measures(after, rows), after.tested())

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..core.record import RunRecord
 from .summary import (
+    TEST_MEASURES,
     ByAgent,
     MeanOfSeeds,
     by_env,
@@ -19,6 +20,8 @@ from .summary import (
     holm,
     judged,
     length,
+    mean_curve,
+    overspent,
     possible,
     shared_error,
 )
@@ -43,12 +46,16 @@ class Difference(NamedTuple):
 
 
 def paired(env: str, agents: ByAgent, measure: str) -> dict[tuple[str, str], Difference]:
-    """Every ordered pair on one env. Holm's correction counts each pair once."""
+    """Every ordered pair on one env. Holm's correction counts each pair once.
+
+    An agent that overspent loses to any that did not.
+    """
     by_seed = {agent: {run.seed: run for run in runs} for agent, runs in agents.items()}
     pairs = list(itertools.combinations(agents, 2))
     tests = [_test(by_seed[agent], by_seed[versus], measure) for agent, versus in pairs]
     p_values = [found.p_value() for _, found in tests]
-    rows = {}
+    rows, tested = {}, measure.startswith("test_")
+    over = {agent: overspent(runs, tested) for agent, runs in agents.items()}
     for (agent, versus), (seeds, found), p, adjusted in zip(
         pairs, tests, p_values, holm(p_values).tolist(), strict=True
     ):
@@ -60,6 +67,8 @@ def paired(env: str, agents: ByAgent, measure: str) -> dict[tuple[str, str], Dif
             ((versus, agent), 0.0 - found.mean, (0.0 - high, 0.0 - low)),
         ):
             verdict = _verdict(mean, adjusted)
+            if over[pair[0]] or over[pair[1]]:
+                verdict = "win" if not over[pair[0]] else "tie" if over[pair[1]] else "loss"
             rows[pair] = Difference(
                 env, *pair, seeds, mean, *interval, p, adjusted, verdict, measure
             )
@@ -85,6 +94,18 @@ def wins(runs: Sequence[RunRecord], judge_by: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["agent", "versus", "wins", "ties", "losses", "untested"])
 
 
+def overtaking(agents: ByAgent, versus: str, measure: str) -> dict[str, int | None]:
+    """For each other agent, the round from which its mean curve stays below that of `versus`."""
+    marks, theirs = mean_curve(agents[versus], measure)[:2]
+    found: dict[str, int | None] = {}
+    for agent in (each for each in agents if each != versus):
+        rounds, own = mean_curve(agents[agent], measure)[:2]
+        last = np.flatnonzero(own >= np.interp(rounds, marks, theirs)).max(initial=-1)
+        is_ahead = last + 1 < len(rounds) and not overspent(agents[agent])
+        found[agent] = int(rounds[last + 1]) if is_ahead else None
+    return found
+
+
 def _test(
     first: dict[int, RunRecord], second: dict[int, RunRecord], measure: str
 ) -> tuple[int, MeanOfSeeds]:
@@ -103,6 +124,8 @@ def _test(
 
 def _one_round(run: RunRecord, measure: str) -> float:
     """The most that one round can add to a measure."""
+    if measure not in ("loss", "regret", *TEST_MEASURES):
+        return (abs(final(run, measure)) or 1) / length(run)
     least, most = run.loss_range or (0, 1)
     span = most - least if most - least < math.inf else abs(final(run, "loss")) or 1
     if measure == "regret":  # Often far less than a loss can be: no more than any stretch added.

@@ -11,11 +11,11 @@ import pandas as pd
 
 from ..core.record import Failure, Misfit, RunRecord
 from .digits import MISSING
-from .summary import estimate, final
+from .summary import by_env, estimate, final, overspent
 from .tables import Bold
 
 ALL = "all families"
-NO_FIT, FAILED = "no fit", "failed"
+NO_FIT, FAILED, OVERSPENT = "no fit", "failed", "overspent"
 TITLE = "Regret as a share of uniform’s"
 # From no regret to uniform's, and then to half as much again.
 _SHARES, _SHADES = (0, 1, 1.5), np.array([(66, 150, 205), (247, 247, 245), (235, 150, 90)])
@@ -82,6 +82,8 @@ class FamilyGrid:
             if (whole := uniform_regrets.get((run.env, run.seed), 0)) > 0:
                 self._shares[run.env, run.agent][run.seed] = final(run, "regret") / whole
         self._absent = {(each.env, each.agent): NO_FIT for each in misfits}
+        for env, agents in by_env(runs).items():
+            self._absent |= {(env, x): OVERSPENT for x, own in agents.items() if overspent(own)}
         self._absent |= {(each.env, each.agent): FAILED for each in failures}
         self.rows = {
             family: {agent: self._cell([envs], agent) for agent in self.agents}
@@ -93,7 +95,7 @@ class FamilyGrid:
     def _cell(self, families: list[list[str]], agent: str) -> Cell:
         envs = [env for family in families for env in family]
         if absent := {self._absent.get((env, agent)) for env in envs} - {None}:
-            reason = FAILED if FAILED in absent else NO_FIT
+            reason = next(each for each in (FAILED, NO_FIT, OVERSPENT) if each in absent)
             return Cell(instead=reason if len(families) == 1 else MISSING)
         shares = {env: self._shares[env, agent] for env in envs}
         seeds = sorted(set.intersection(*map(set, shares.values())))
@@ -139,10 +141,15 @@ class FamilyGrid:
             if len(own) > 1 and any(cell.share != 1 for cell in own.values()):
                 best, *_, worst = sorted(own, key=lambda family: own[family].share)
                 said[agent] = (
-                    f"{agent} is best on {best} ({own[best]}) and worst on {worst} "
-                    f"({own[worst]}).{self._furthest_behind(agent, own)}"
+                    f"{agent} has its own lowest share on {best} ({own[best]}) and its highest on "
+                    f"{worst} ({own[worst]}).{self._leads(agent)}"
+                    + self._furthest_behind(agent, own)
                 )
         return said
+
+    def _leads(self, agent: str) -> str:
+        led = [family for family, cells in self.rows.items() if self.leaders(cells) == [agent]]
+        return f" It is the best of these agents on {', '.join(led)}." if led else ""
 
     def _furthest_behind(self, agent: str, own: Mapping[str, Cell]) -> str:
         """The worst family is often hard for all, and this is where there is most to gain."""

@@ -15,25 +15,19 @@ from ..core.wording import counted
 from .differences import wins
 from .digits import Digits, significant, spanned
 from .families import FamilyGrid
+from .frontier import across_budgets, frontier
 from .html import inline_image, render
 from .ranking import REPLICATES, normalised_scores, ranking
 from .style import looks
 from .summary import best_known_measure, by_env, by_pair, length
 from .swept import Swept
-from .verdicts import Leaderboard, listed, nouns, overall
+from .tables import for_reading
+from .verdicts import Leaderboard, listed, nouns, overall, superlative
 
 _LETTERS_ACROSS = 90
-_HEADINGS = {
-    "loss": "Loss",
-    "regret": "Regret",
-    "class_regret": "Class regret",
-    "test_loss": "Test loss",
-    "test_regret": "Test regret",
-}
 _CURVES = {
     "regret": "Regret against the best arm",
     "class_regret": "Regret against the best policy in the class",
-    "loss": "Mean loss so far",
 }
 
 
@@ -58,6 +52,8 @@ def page(
         grid=grid,
         title=title,
         noun=nouns(boards),
+        superlative=superlative(boards),
+        frontier=_frontier(runs),
         size=_size(runs, boards, agents),
         across=_across(runs, boards, judge_by) if len(boards) > 1 and len(agents) > 1 else None,
         figures=_figures(runs, boards),
@@ -88,7 +84,7 @@ def _shared(
         "looks": looks(run.agent for run in runs),
         "failures": [(group[0], [each.seed for each in group]) for group in by_pair(failures)],
         "failed": counted(len(failures), "run"),
-        "headings": _HEADINGS,
+        "headings": lambda name: (name[:1].upper() + name[1:]).replace("_", " "),
         "listed": listed,
     }
 
@@ -97,9 +93,11 @@ def _size(runs: Sequence[RunRecord], boards: Sequence[Leaderboard], agents: Sequ
     if not boards:
         return "No run finished."
     seeds = spanned((row["seeds"] for each in boards for row in each.rows), "seed")
+    ways = {"Lower": [x for x in boards if x.sign > 0], "Higher": [x for x in boards if x.sign < 0]}
+    better = " ".join(f"{way} {nouns(some)} is better." for way, some in ways.items() if some)
     return (
         f"{counted(len(agents), 'agent')} on {counted(len(boards), 'problem')}, with {seeds} of "
-        f"{spanned(map(length, runs), 'round')}. Lower {nouns(boards)} is better."
+        f"{spanned(map(length, runs), 'round')}. {better}"
     )
 
 
@@ -143,21 +141,38 @@ def _figures(runs: Sequence[RunRecord], boards: Sequence[Leaderboard]) -> dict[s
             best_first = {each.env: {row["agent"]: each.agents[row["agent"]] for row in each.rows}}
             spread = len(next(iter(best_first[each.env].values()))) > 1
             band, bar = (", with 95% bands", ", with 95% intervals") if spread else ("", "")
+            noun, measure = each.outcome, best_known_measure(each.agents)
+            curve = _CURVES.get(measure, f"Mean {noun} so far")
+            if each.budget and measure == "regret":
+                curve = "Regret against the best policy within the budget"
+            corner = "Lower" if noun == "loss" else "Upper"
             captions = {
-                "regret": f"{_CURVES[best_known_measure(each.agents)]}{band}.",
-                "loss": "Mean loss so far: how soon each agent learns.",
-                "time": f"Loss against time spent{bar}. Lower left is better.",
+                "regret": f"{curve}{band}.",
+                "loss": f"Mean {noun} so far: how soon each agent learns.",
+                "time": f"{noun.capitalize()} against time spent{bar}. {corner} left is better.",
                 "arms": "Arms played over time: each arm’s share of an agent’s strip.",
             }
             if best_known_measure(each.agents) == "loss":
                 del captions["loss"]
             if each.after_training():
-                captions["test"] = f"What each agent loses when it is frozen{bar}."
+                captions["test"] = f"Each agent’s {noun} when it is frozen{bar}."
             figures[each.env] = [
                 (inline_image(plots.grid(kind, best_first)), caption)
                 for kind, caption in captions.items()
             ]
     return figures
+
+
+def _frontier(runs: Sequence[RunRecord]) -> dict[str, Any] | None:
+    import matplotlib.style
+
+    from .plots import Plots
+
+    if not across_budgets(runs):
+        return None
+    with matplotlib.style.context("default"):
+        image = inline_image(Plots(runs).figure("frontier"))
+    return {"image": image, "table": for_reading(frontier(runs))}
 
 
 def _sweeps(runs: Sequence[RunRecord], picks: Sequence[Pick]) -> dict[str, str]:

@@ -22,12 +22,14 @@ from ..core.errors import InputError
 from ..core.record import RunRecord
 from ..core.settings import one_of
 from .families import FamilyGrid
+from .frontier import OPTIMUM, across_budgets, frontier, points
 from .ranking import ranking
 from .style import (
     COLOURS,
     FAINT,
     FONT_SIZE,
     INK,
+    Look,
     looks,
     new_figure,
     one_line,
@@ -37,6 +39,7 @@ from .style import (
 )
 from .summary import (
     ByAgent,
+    as_shown,
     best_known_measure,
     by_env,
     checked_measure,
@@ -44,6 +47,7 @@ from .summary import (
     length,
     mean_curve,
     measured,
+    signed,
     summary_row,
     totals_at,
 )
@@ -58,6 +62,7 @@ _MEASURE_TITLES = {
     "regret": "regret",
     "class_regret": "regret against the class",
     "loss": "mean loss so far",
+    "reward": "mean reward so far",
 }
 # Dark and light take turns, so that neighbours differ in lightness too.
 _ARM_COLOURS = (
@@ -83,12 +88,23 @@ class Plots:
 
     def figure(self, kind: str) -> Figure:
         """A figure that stands alone: a titled panel for each env, and shortened names in full."""
-        one_of("kind of plot", kind, (*KINDS, "test", "setting", "families"))
+        one_of(
+            "kind of plot",
+            kind,
+            (*KINDS, "test", "setting", "families", "frontier", "class_regret"),
+        )
         if not self._runs:
             raise InputError("No run finished, so there is nothing to plot.")
         if kind == "test" and not all(run.scores for run in self._runs):
             raise InputError("The agents were not tested: run with test_rounds= or holdout=.")
-        return self._ranking() if kind == "ranking" else self.grid(kind, by_env(self._runs), True)
+        envs = by_env(self._runs)
+        if kind == "frontier":
+            frontier(self._runs)  # It says why there is none.
+            envs = across_budgets(self._runs)
+        elif kind == "class_regret":
+            checked_measure(self._runs, kind)
+            envs = by_env(run for run in self._runs if not math.isnan(run.curve.class_regret[-1]))
+        return self._ranking() if kind == "ranking" else self.grid(kind, envs, True)
 
     def grid(self, kind: str, envs: Mapping[str, ByAgent], titled: bool = False) -> Figure:
         columns = 2 if len(envs) == 4 else min(len(envs), 3)
@@ -115,7 +131,9 @@ class Plots:
             box = (x / across, y / up, (_WIDTH - left - right) / across, height / up)
             axes = figure.add_axes(box)
             getattr(self, f"_draw_{kind}")(axes, own)
-            middle = (_WIDTH / 2 - left) / (_WIDTH - left - right)
+            more = 0.0 if kind == "arms" else max(_left_margin(axes) - left, 0)
+            axes.set_position(((x + more) / across, box[1], box[2] - more / across, box[3]))
+            middle = (_WIDTH / 2 - left - more) / (_WIDTH - left - more - right)
             axes.set_title(title, x=middle, y=1, size=FONT_SIZE + 1, color=INK)
         figure.text(0.1 / across, 0.08 / up, key, va="bottom", size=FONT_SIZE - 1, color=FAINT)
         return figure
@@ -141,7 +159,8 @@ class Plots:
         axes.set_yticks(range(len(names)), names)
         axes.set(xlim=(-0.03, 1.03), ylim=(len(names) - 0.5, -0.5))
         measures = {judged(own, self._judge_by) for own in by_env(self._runs).values()}
-        axes.set_xlabel(f"interquartile mean of normalised {' or '.join(sorted(measures)[::-1])}")
+        noun = " or ".join(sorted(measures)[::-1])
+        axes.set_xlabel(plain(f"interquartile mean of normalised {noun}", 48))
         tidy(axes)
         axes.tick_params(axis="y", labelcolor=INK)
         return figure
@@ -152,23 +171,63 @@ class Plots:
     def _draw_loss(self, axes: Axes, agents: ByAgent) -> None:
         self._curves(axes, agents, "loss")
 
+    def _draw_class_regret(self, axes: Axes, agents: ByAgent) -> None:
+        """Beside each agent's bound, where theory gives one."""
+        for agent, (run, *_) in agents.items():
+            if (bound := run.curve.bound) is not None:
+                look = self.looks[agent].line() | {"linestyle": "--", "linewidth": 1}
+                axes.plot(run.curve.rounds, bound, **look, label=plain(f"bound of {agent}"))
+        if bounds := list(axes.lines):
+            axes.legend(handles=bounds, frameon=False, fontsize=FONT_SIZE, labelcolor=FAINT)
+        self._curves(axes, agents, "class_regret")
+
+    def _draw_frontier(self, axes: Axes, agents: ByAgent) -> None:
+        rows, (noun, _) = points(agents), _outcome(agents)
+        lines: dict[str, Line] = defaultdict(dict)
+        for row in sorted(rows, key=lambda row: row["spend"]):
+            if row["kind"] == "agent":
+                ends = row[f"{noun}_low"], row[f"{noun}_high"]
+                lines[row["agent"]][row["spend"]] = row[noun], *ends
+        if best := sorted((row["spend"], row[noun]) for row in rows if row["kind"] == "optimum"):
+            look: dict[str, Any] = {"color": FAINT, "lw": 1, "ls": "--", "marker": "_"}
+            axes.plot(*zip(*best, strict=True), **look, label=OPTIMUM)
+        arms = [row for row in rows if row["kind"] == "fixed arm"]
+        names, spends = shortened([row["agent"] for row in arms], 18), [x["spend"] for x in rows]
+        for row in arms:
+            at, is_left = (row["spend"], row[noun]), row["spend"] < np.median(spends)
+            axes.plot(*at, "x", color=FAINT, ms=5)
+            if len(arms) <= _MOST_BARS:
+                axes.annotate(
+                    plain(names[row["agent"]]), at, (5 if is_left else -2, -9), c=FAINT,
+                    textcoords="offset points", size=FONT_SIZE - 2,
+                    ha="left" if is_left else "right",
+                )  # fmt: skip
+        if min(spends) > 0 and max(spends) >= 10 * min(spends):
+            axes.set_xscale("log")
+            axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
+        axes.set(xlabel="spend a round", ylabel=f"{noun} a round", ymargin=0.1)
+        self._join(axes, lines)
+
     def _draw_test(self, axes: Axes, agents: ByAgent) -> None:
         """Test loss against rounds; with only the last test, beside the loss while learning."""
         along = any(len(run.scores) > 1 for runs in agents.values() for run in runs)
         lines: dict[str, Line] = {}
+        noun, sign = _outcome(agents)
         for agent, runs in agents.items():
             stages = defaultdict(list)
             for run in runs:
                 for score in run.scores:
                     stages[score.after if along else 1].append(replace(run, scores=(score,)))
-            lines[agent] = {} if along else {0: measured(runs, "loss")}
-            lines[agent] |= {at: measured(stages[at], "test_loss") for at in sorted(stages)}
+            lines[agent] = {} if along else {0: signed(measured(runs, "loss"), sign)}
+            lines[agent] |= {
+                x: signed(measured(stages[x], "test_loss"), sign) for x in sorted(stages)
+            }
         if along:
             longest = max(max(line) for line in lines.values())
-            axes.set(xlabel="rounds learned from", ylabel="test loss", xlim=(0, 1.02 * longest))
+            axes.set(xlabel="rounds learned from", ylabel=f"test {noun}", xlim=(0, 1.02 * longest))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         else:
-            axes.set(ylabel="loss a round", xlim=(-0.25, 1.25))
+            axes.set(ylabel=f"{noun} a round", xlim=(-0.25, 1.25))
         self._join(axes, lines, [] if along else ["while learning", "after training"])
 
     def _join(self, axes: Axes, lines: Mapping[str, Line], places: Sequence[str] = ()) -> None:
@@ -188,15 +247,16 @@ class Plots:
             axes.set_xticks(range(len(places)), [plain(each, 16) for each in places])
 
     def _draw_time(self, axes: Axes, agents: ByAgent) -> None:
-        points = {}
+        points, (noun, _) = {}, _outcome(agents)
         for agent, runs in agents.items():
             row, look = summary_row(runs), self.looks[agent]
-            seconds, loss = points[agent] = max(row["seconds"], 1e-6), row["loss"]
-            axes.plot([seconds] * 2, [row["loss_low"], row["loss_high"]], color=look.colour, lw=1.2)
+            seconds, loss = points[agent] = max(row["seconds"], 1e-6), row[noun]
+            ends = row[f"{noun}_low"], row[f"{noun}_high"]
+            axes.plot([seconds] * 2, ends, color=look.colour, lw=1.2)
             axes.plot(seconds, loss, look.marker, color=look.colour, ms=6, label=plain(agent))
         times = [seconds for seconds, _ in points.values()]
         axes.set(xscale="log", xlim=(min(times) / 4, max(times) * 4))
-        axes.set(xlabel="seconds a run", ylabel="loss a round")
+        axes.set(xlabel="seconds a run", ylabel=f"{noun} a round")
         ticks = LogLocator(subs=(1, 3) if max(times) < 10 * min(times) else (1,), numticks=6)
         axes.xaxis.set(major_locator=ticks, minor_locator=NullLocator())
         self._finish(axes, points)
@@ -234,9 +294,10 @@ class Plots:
         )  # fmt: skip
 
     def _curves(self, axes: Axes, agents: ByAgent, measure: str) -> None:
-        ends = {}
+        ends, (noun, sign) = {}, _outcome(agents, measure)
         for agent, runs in agents.items():
-            rounds, mean, low, high = mean_curve(runs, measure)
+            rounds, *found = mean_curve(runs, measure)
+            mean, low, high = signed(found, sign)
             if measure != "loss":
                 rounds, mean, low, high = (np.append(0, each) for each in (rounds, mean, low, high))
             look = self.looks[agent]
@@ -245,8 +306,8 @@ class Plots:
                 axes.fill_between(rounds, low, high, color=look.colour, alpha=0.15, linewidth=0)
             ends[agent] = rounds[-1], mean[-1]
         longest = max(rounds for rounds, _ in ends.values())
-        axes.set(xlabel="round", ylabel=_MEASURE_TITLES[measure], xlim=(0, longest))
-        if measure == "regret":
+        axes.set(xlabel="round", ylabel=_MEASURE_TITLES[noun], xlim=(0, longest))
+        if measure == "regret" and not any(runs[0].budget for runs in agents.values()):
             axes.set_ylim(bottom=0)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         self._finish(axes, ends)
@@ -276,8 +337,15 @@ class Plots:
 
 
 class _SettingPlots(Plots):
-    def __init__(self, values: Mapping[RunRecord, Any], setting: str, measure: str | None) -> None:
+    def __init__(
+        self,
+        values: Mapping[RunRecord, Any],
+        setting: str,
+        measure: str | None,
+        own: dict[str, Look],
+    ) -> None:
         super().__init__(list(values))
+        self.looks = own
         self._values, self._setting, self._measure = values, setting, measure
 
     def _draw_setting(self, axes: Axes, agents: ByAgent) -> None:
@@ -294,14 +362,17 @@ class _SettingPlots(Plots):
             axes.set_xlim(least - margin, most + margin)
         if numbers and len(given) <= _MOST_TICKS:
             axes.set_xticks(given)
-        axes.set(xlabel=plain(self._setting), ylabel=measure.replace("_", " "))
+        noun, sign = _outcome(agents, measure)
+        axes.set(xlabel=plain(self._setting, 40), ylabel=plain(noun.replace("_", " "), 36))
         lines = {}
         for agent, runs in agents.items():
             groups = defaultdict(list)
             for run in runs:
                 for at in axes.get_xlim() if self._values[run] is None else [x[self._values[run]]]:
                     groups[at].append(run)
-            lines[agent] = {at: measured(groups[at], measure) for at in sorted(groups)}
+            lines[agent] = {
+                at: signed(measured(groups[at], measure), sign) for at in sorted(groups)
+            }
         self._join(axes, lines, [] if numbers else [*shortened(map(str, given), 32).values()])
 
 
@@ -314,7 +385,17 @@ def setting_figure(swept: Swept, setting: str | None, measure: str | None = None
     values = swept.along(setting := one_of("setting", setting or plotted[0], plotted))
     if measure is not None:
         checked_measure(list(values), measure)
-    return _SettingPlots(values, setting, measure).figure("setting")
+    # A line through several settings looks as the first of them does in the other figures.
+    every, labels = (
+        looks(run.agent for run in swept.runs),
+        {id(x.curve): x.agent for x in swept.runs},
+    )
+    own = {run.agent: every[labels[id(run.curve)]] for run in reversed(list(values))}
+    return _SettingPlots(values, setting, measure, own).figure("setting")
+
+
+def _outcome(agents: ByAgent, measure: str = "loss") -> tuple[str, int]:
+    return as_shown(measure, next(iter(agents.values()))[0])
 
 
 def family_figure(grid: FamilyGrid) -> Figure:
@@ -344,6 +425,13 @@ def family_figure(grid: FamilyGrid) -> Figure:
             weight, ink = "bold" if agent in leaders else "normal", INK if cell.is_known else FAINT
             text((column + 0.5) * step, y + 0.165, str(cell), weight=weight, color=ink)
     return figure
+
+
+def _left_margin(axes: Axes) -> float:
+    """The inches that the y axis needs for its numbers and its label."""
+    low, high = sorted(axes.get_ylim())
+    numbers = [_compact(each, None) for each in axes.get_yticks() if low <= each <= high]
+    return 0.2 + max(map(_inches, numbers), default=0) + _LINE_INCHES * _lines(axes.get_ylabel())
 
 
 def _heading(name: str) -> str:

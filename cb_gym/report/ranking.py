@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.record import RunRecord
-from .summary import by_env, final, judged, t_quantile
+from .summary import by_env, final, judged, overspent, t_quantile
 
 REPLICATES = 2000
 _REPLICATES_AT_ONCE = 200
@@ -28,7 +28,7 @@ def normalised_scores(runs: Sequence[RunRecord], judge_by: str) -> dict[str, np.
     """For each env, `(seeds, agents)`: 0 for the best agent on those rounds, 1 for the worst.
 
     Each seed is scaled alone, so that seeds stay independent. Only those that every agent
-    finished count.
+    finished count. An agent that overspent scores 1, and sets no scale.
     """
     agents = list(dict.fromkeys(run.agent for run in runs))
     tables = {}
@@ -38,8 +38,11 @@ def normalised_scores(runs: Sequence[RunRecord], judge_by: str) -> dict[str, np.
         seeds = sorted(set(totals[0]).intersection(*totals))
         if seeds:
             table = np.array([[each[seed] for each in totals] for seed in seeds])
-            spread = np.ptp(table, axis=1, keepdims=True)
-            tables[env] = (table - table.min(axis=1, keepdims=True)) / np.where(spread, spread, 1)
+            over = np.array([overspent(own[name]) for name in agents])
+            kept = table if over.all() else table[:, ~over]
+            spread = np.ptp(kept, axis=1, keepdims=True)
+            scores = (table - kept.min(axis=1, keepdims=True)) / np.where(spread, spread, 1)
+            tables[env] = np.where(over, 1.0, scores)
     return tables
 
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, unknown, warn
 from ..core.record import Failure, Misfit, Pick, RunRecord
 from ..core.settings import build, one_of
 from ..core.wording import counted, printable
 from . import differences, html, page, ranking, summary, tables
 from .families import FamilyGrid
+from .frontier import across_budgets, frontier
 from .scoreboard import Scoreboard
 from .swept import Swept
 from .tables import FORMATS, TABLE_FORMATS, TABLES
@@ -34,7 +35,7 @@ class Results:
         picks: the setting that each sweep picked on each env.
         experiment: the settings and the library versions, as plain values.
         judge_by: what decides verdicts, wins and the ranking: "regret" on each env where it is
-            known and else loss, or "loss" everywhere.
+            known and else loss, "loss" everywhere, or one of an env's metrics.
     """
 
     def __init__(
@@ -50,7 +51,11 @@ class Results:
         self.runs = tuple(runs)
         self.experiment = experiment
         asked = (experiment or {}).get("judge_by", "regret")
-        self.judge_by = one_of("judge_by", asked, summary.JUDGES)
+        own = summary.own_measures(self.runs)
+        # Only the runs can tell which metrics there are, and a misspelling must not lose them.
+        self.judge_by = asked if asked.removeprefix("-") in own or asked == "loss" else "regret"
+        if self.runs and self.judge_by != asked:
+            warn(f"{unknown('judge_by', asked, [*summary.JUDGES, *own])} The default is used.")
         self.failures = tuple(failures)
         self.picks = tuple(picks)
         self.misfits = tuple(misfits)
@@ -60,16 +65,22 @@ class Results:
         """One row for each env and agent: means over seeds, with 95% intervals.
 
         Each swept setting is a column too, and so are the `family` and the versioned `suite` of
-        envs that have them.
+        envs that have them. Where outcomes are rewards there is `reward`, which is minus `loss`.
+        Where arms spend there is `spend`, with `budget` and `overspent`, and so for each metric.
         """
         frame, swept = summary.summary(self.runs), Swept(self.runs, self.picks)
         pairs = list(zip(frame["env"], frame["agent"], strict=True))
         for name in swept.columns:
-            frame[name] = [swept.value(name, *pair) for pair in pairs]
+            if name != "budget" or name not in frame:
+                frame[name] = [swept.value(name, *pair) for pair in pairs]
         for name, table in (("suite", "suites"), ("family", "families")):
             if any((given := (self.experiment or {}).get(table, {})).values()):
                 frame.insert(1, name, [given.get(env) or None for env, _ in pairs])
         return frame
+
+    def frontier(self) -> pd.DataFrame:
+        """What each agent spent and got at each budget, beside the optimum and each fixed arm."""
+        return frontier(self.runs)
 
     def families(self) -> pd.DataFrame:
         """A row for each family and a column for each agent: its share of uniform's regret.
@@ -130,8 +141,9 @@ class Results:
         Args:
             kind: "regret" against rounds, with 95% bands (loss, where regret is unknown); mean
                 "loss" against rounds; loss against "time" spent; "arms" played over time; the
-                "ranking" across envs; the "test" loss; a suite's grid of "families"; or regret
-                against a swept "setting".
+                "ranking" across envs; the "test" loss; a suite's grid of "families"; the
+                "frontier" of outcome against spend; "class_regret", beside any bound on it; or
+                regret against a swept "setting".
             setting, measure: for that last kind, which setting, and what to show against it.
         """
         from .plots import Plots, family_figure, setting_figure
@@ -176,13 +188,14 @@ class Results:
         settings: dict[str, Any] = {"scoreboard": {"measure": measure, "relative": relative}}
         tested = bool(self.runs) and all(run.scores for run in self.runs)
         has = {"scores": tested, "families": bool(self._grid().rows)}
+        has["frontier"] = bool(across_budgets(self.runs))
         for form, name in itertools.product(forms, (n for n in TABLES if has.get(n, True))):
             if form in TABLE_FORMATS and (form == "csv" or name not in ("curves", "scores")):
                 written.append(folder / f"{name}.{form}")
                 html.write_text(written[-1], self.table(name, form, **settings.get(name, {})))
         if self.runs and (pictures := [each for each in forms if each not in TABLE_FORMATS]):
             kinds = [each for each in KINDS if each != "ranking" or len(self.ranking())]
-            kinds += ["test"] * tested + ["families"] * has["families"]
+            kinds += ["test"] * tested + [each for each in ("families", "frontier") if has[each]]
             plots: dict[str, Any] = {kind: {"kind": kind} for kind in kinds}
             for name in Swept(self.runs, self.picks).plotted:
                 plots[f"setting-{name}"] = {"setting": name}
@@ -215,8 +228,8 @@ class Results:
         return run.trained
 
     def _scoreboard(self, measure: str | None = None, relative: bool = False) -> Scoreboard:
-        if measure is None and self.judge_by == "loss" and not relative:
-            measure = "loss"
+        if measure is None and self.judge_by != "regret" and not relative:
+            measure = self.judge_by
         return Scoreboard(self.runs, measure, relative, (self.experiment or {}).get("agents", {}))
 
     def _grid(self) -> FamilyGrid:
@@ -224,8 +237,13 @@ class Results:
         return FamilyGrid(self.runs, experiment, self.failures, self.misfits, self._uniform_regrets)
 
     def _short_summary(self) -> pd.DataFrame:
-        """Labels already show the swept settings."""
-        return summary.summary(self.runs).drop(columns=summary.inner_counters(self.runs))
+        """Labels already show the swept settings, and a reward stands in for its loss."""
+        frame = summary.summary(self.runs).drop(columns=summary.inner_counters(self.runs))
+        is_reward = frame["env"].isin([run.env for run in self.runs if run.unit == "reward"])
+        losses = frame.filter(regex="^(test_)?loss(_low|_high)?$").columns
+        if len(frame) and is_reward.all():
+            return frame.drop(columns=losses)
+        return frame.assign(**{name: frame[name].mask(is_reward) for name in losses})
 
     def __repr__(self) -> str:
         shown = tables.for_reading(self._short_summary()).to_string(index=False)
@@ -242,6 +260,11 @@ class Results:
 
     def _repr_html_(self) -> str:
         return page.notebook(self.runs, self.failures, self._grid(), self.judge_by)
+
+
+def checked_judge(judge_by: Any, own: Sequence[str]) -> str:
+    """One of the envs' `own` measures is better when lower, or with a minus sign when higher."""
+    return one_of("judge_by", judge_by, [*summary.JUDGES, *own, *(f"-{name}" for name in own)])
 
 
 def _only(runs: Sequence[RunRecord], field: str, wanted: Any) -> list[RunRecord]:

@@ -15,6 +15,7 @@ from .summary import (
     checked_measure,
     estimate,
     final,
+    overspent,
     shared_error,
 )
 from .tables import Bold
@@ -45,6 +46,11 @@ class Scoreboard:
         if flag("relative", relative) and not (uniform and measure.endswith("regret")):
             raise InputError('relative needs a measure of regret, and "uniform" among the agents.')
         self._heading = measure.replace("_", " ") + (", % of uniform" if relative else "")
+        tested = measure.startswith("test_")
+        self._over = {
+            env: [agent for agent, own in agents.items() if overspent(own, tested)]
+            for env, agents in by_env(runs).items()
+        }
         self._rows = {
             env: {
                 agent: self._share(own, agents.get(uniform, [])) if relative else self._cell(own)
@@ -66,10 +72,12 @@ class Scoreboard:
         for env, cells in self._rows.items():
             known = {agent: cell for agent, cell in cells.items() if not math.isnan(cell[0])}
             digits = Digits((mean, mean - half, mean + half) for mean, half in known.values())
-            least, shown = min((mean for mean, _ in known.values()), default=0), {}
+            over, shown = self._over[env], {}
+            least = min((cell[0] for agent, cell in known.items() if agent not in over), default=0)
             for agent, (mean, half) in known.items():
                 text = " ± ".join(digits.number(x) for x in (mean, half) if not math.isnan(x))
-                shown[agent] = Bold(text) if mean == least else text
+                text += " (overspent)" * (agent in over)
+                shown[agent] = Bold(text) if mean == least and agent not in over else text
             rows.append([env, *(shown.get(agent, MISSING) for agent in self._agents)])
         return pd.DataFrame(rows, columns=[self._heading, *self._agents], dtype=object)
 

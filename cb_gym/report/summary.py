@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.optimum import OVERSPENT
 from ..core.record import Failure, RunRecord
 from ..core.settings import one_of
 
@@ -103,11 +104,45 @@ def length(run: RunRecord) -> int:
 
 
 def final(run: RunRecord, measure: str) -> float:
-    """Loss is a mean over the run's own rounds, and regrets are sums. A test's are both means."""
-    if measure in TEST_MEASURES:
-        return getattr(run.scores[-1], measure.removeprefix("test_")) if run.scores else math.nan
-    total = float(getattr(run.curve, measure)[-1])
-    return total / length(run) if measure == "loss" else total
+    """Regrets while learning are sums, and all else is a mean. "-name" is minus that measure."""
+    if measure.startswith("-"):
+        return 0.0 - final(run, measure[1:])
+    if measure in (*TEST_MEASURES, "test_spend"):
+        found = getattr(run.scores[-1], measure.removeprefix("test_")) if run.scores else None
+        return math.nan if found is None else found
+    if measure not in (*MEASURES, "spend"):
+        return run.curve.metrics.get(measure, math.nan)
+    total = math.nan if (totals := getattr(run.curve, measure)) is None else float(totals[-1])
+    return total if measure.endswith("regret") else total / length(run)
+
+
+def own_measures(runs: Sequence[RunRecord], tested: bool = False) -> list[str]:
+    """Spend, where arms have one, and the env's metrics."""
+    spend = ["spend"] * any(run.curve.spend is not None for run in runs)
+    if tested:
+        return [f"test_{each}" for each in spend]
+    return [*spend, *dict.fromkeys(name for run in runs for name in run.curve.metrics)]
+
+
+def overspent(runs: Sequence[RunRecord], tested: bool = False) -> bool:
+    """Whether an agent's mean spend over these runs is too far above their budget."""
+    if not runs or runs[0].budget is None:
+        return False
+    spend = np.mean([final(run, "test_spend" if tested else "spend") for run in runs])
+    return bool(spend > OVERSPENT * runs[0].budget)
+
+
+def as_shown(measure: str, run: RunRecord) -> tuple[str, int]:
+    """The name under which people read a measure, and its sign there."""
+    if run.unit == "reward" and measure in ("loss", "test_loss"):
+        return measure.replace("loss", "reward"), -1
+    return measure.removeprefix("-"), -1 if measure.startswith("-") else 1
+
+
+def signed(triple: Sequence[Any], sign: int) -> tuple[Any, Any, Any]:
+    """A mean and its interval, times 1 or −1."""
+    mean, low, high = triple
+    return (mean, low, high) if sign > 0 else (0.0 - mean, 0.0 - high, 0.0 - low)
 
 
 def log_error(runs: Sequence[RunRecord]) -> float:
@@ -136,13 +171,16 @@ def possible(run: RunRecord, measure: str) -> tuple[float, float]:
     """The values that a measure can have. Cutting an interval to them keeps its coverage."""
     if measure in ("loss", "test_loss") and run.loss_range is not None:
         return run.loss_range
-    return 0.0 if measure in ("regret", "test_regret") else -math.inf, math.inf
+    # To overspend may beat the best policy within the budget.
+    is_regret = measure in ("regret", "test_regret") and run.budget is None
+    return 0.0 if is_regret or measure in ("spend", "test_spend") else -math.inf, math.inf
 
 
 def checked_measure(
     runs: Sequence[RunRecord], measure: str, among: Sequence[str] = MEASURES + TEST_MEASURES
 ) -> str:
-    one_of("measure", measure, among)
+    own = own_measures(runs)
+    one_of("measure", measure, [*among, *own, *(f"-{name}" for name in own)])
     if runs and all(math.isnan(final(run, measure)) for run in runs):
         raise InputError(f"These runs have no {measure}.")
     return measure
@@ -151,10 +189,13 @@ def checked_measure(
 def judged(agents: ByAgent, judge_by: str, tested: bool = False) -> str:
     """The measure that orders an env's agents. Regret leaves out the luck of the outcomes."""
     runs = [run for own in agents.values() for run in own]
+    is_own = judge_by not in JUDGES and not tested
+    if is_own and not any(math.isnan(final(run, judge_by)) for run in runs):
+        return judge_by
     loss, regret = TEST_MEASURES if tested else MEASURES[:2]
     known = not any(math.isnan(final(run, regret)) for run in runs)
     alike = tested or len({*map(length, runs)}) == 1  # Regret grows with the rounds.
-    return regret if judge_by == "regret" and known and alike else loss
+    return regret if judge_by != "loss" and known and alike else loss
 
 
 def best_known_measure(agents: ByAgent) -> str:
@@ -188,15 +229,21 @@ def totals_at(rounds: np.ndarray, run: RunRecord, totals: np.ndarray) -> np.ndar
 
 def summary(runs: Sequence[RunRecord]) -> pd.DataFrame:
     rows = [summary_row(own) for agents in by_env(runs).values() for own in agents.values()]
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
+    frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
+    return frame.assign(overspent=frame["overspent"].eq(True)) if "overspent" in frame else frame
 
 
 def summary_row(runs: Sequence[RunRecord]) -> dict[str, Any]:
     first, count = runs[0], len(runs)
     rounds = round(sum(map(length, runs)) / count)
     row = {"env": first.env, "agent": first.agent, "rounds": rounds, "seeds": count}
-    for measure in MEASURES + (TEST_MEASURES if first.scores else ()):
-        row[measure], row[f"{measure}_low"], row[f"{measure}_high"] = measured(runs, measure)
+    tests = (*TEST_MEASURES, *own_measures(runs, tested=True)) if first.scores else ()
+    for measure in (*MEASURES, *own_measures(runs), *tests):
+        found = measured(runs, measure)
+        for name, sign in dict([(measure, 1), as_shown(measure, first)]).items():
+            row[name], row[f"{name}_low"], row[f"{name}_high"] = signed(found, sign)
+    if first.budget is not None:
+        row |= {"budget": first.budget, "overspent": overspent(runs)}
     row["seconds"] = math.fsum(run.seconds for run in runs) / count
     for name in dict.fromkeys(name for run in runs for name in run.counters):
         counts = [run.counters[name] for run in runs if name in run.counters]
@@ -232,4 +279,9 @@ def curves(runs: Sequence[RunRecord]) -> pd.DataFrame:
     for name in MEASURES:
         columns[name] = np.concatenate([getattr(run.curve, name) for run in runs])
     columns["loss"] = columns["loss"] / columns["round"]
+    if "spend" in own_measures(runs):
+        spends = (
+            x.rounds * np.nan if x.spend is None else x.spend for x in (r.curve for r in runs)
+        )
+        columns["spend"] = np.concatenate([*spends]) / columns["round"]
     return pd.DataFrame(columns)

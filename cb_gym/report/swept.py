@@ -21,7 +21,7 @@ class Swept:
     """
 
     def __init__(self, runs: Sequence[RunRecord], picks: Iterable[Pick] = ()) -> None:
-        self._runs = runs
+        self.runs = runs
         self._chosen = {(pick.env, pick.agent): pick.chosen for pick in picks}
         played = [run.agent for run in runs if (run.env, run.agent) not in self._chosen]
         self._values = {
@@ -57,7 +57,7 @@ class Swept:
         Agents without the setting stay, for comparison; envs without it do not.
         """
         (side, key), values = self.columns[column], {}
-        for run in self._runs:
+        for run in self.runs:
             value = self.value(column, run.env, run.agent)
             if side == "agent" and (run.env, run.agent) in self._chosen:
                 value = None

@@ -14,15 +14,14 @@ from .digits import p_text, shown_column, significant
 from .style import one_line
 from .summary import MEASURES, TEST_MEASURES
 
-TABLES = ("summary", "differences", "wins", "ranking", "scoreboard", "curves", "scores", "families")
+TABLES = (
+    "summary", "differences", "wins", "ranking", "scoreboard", "curves", "scores", "families",
+    "frontier",
+)  # fmt: skip
 TABLE_FORMATS = ("csv", "md", "tex")
 FORMATS = ("png", "svg", "pdf", *TABLE_FORMATS)
 _OTHER_NAMES = {"markdown": "md", "latex": "tex"}
-_INTERVALS = {
-    **{name: (f"{name}_low", f"{name}_high") for name in MEASURES + TEST_MEASURES},
-    "difference": ("low", "high"),
-    "iqm": ("low", "high"),
-}
+_INTERVALS = {"difference": ("low", "high"), "iqm": ("low", "high")}
 
 
 class Bold(str):
@@ -50,7 +49,7 @@ def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
     """Rounded, with each interval beside its mean, and without measures that are unknown."""
     frame = frame.copy()
     envs = frame.groupby("env", sort=False).indices.values() if "env" in frame else [frame.index]
-    for name, ends in _INTERVALS.items():
+    for name, ends in ({x: (f"{x}_low", f"{x}_high") for x in frame} | _INTERVALS).items():
         if name in frame and ends[0] in frame:
             triples = frame[[name, *ends]].to_numpy(float)
             cells: dict[int, str] = {}
@@ -59,6 +58,8 @@ def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
             unknown = name in MEASURES + TEST_MEASURES and frame[name].isna().all()
             frame[name] = pd.Series(cells, dtype=object)
             frame = frame.drop(columns=[*ends, name] if unknown else [*ends])
+    if "overspent" in frame:
+        frame["overspent"] = frame["overspent"].map({True: "yes", False: ""})
     for name in frame.select_dtypes(float):
         frame[name] = frame[name].map(p_text if name in ("p_value", "p_holm") else significant)
     return frame
@@ -102,7 +103,7 @@ _LATEX = str.maketrans(
 )
 _LETTERS_A_PAGE, _LETTERS_BETWEEN = 70, 2.5  # In LaTeX's article class, at 10 points.
 _LATEX_BOLD = r"\textbf{{{}}}"
-_NUMERIC = re.compile(r"(< )?[\d\s.,e+\-−–±%\[\]]*|no fit|failed")
+_NUMERIC = re.compile(r"(< )?[\d\s.,e+\-−–±%\[\]]*|no fit|failed|overspent")
 
 
 def to_csv(frame: pd.DataFrame) -> str:

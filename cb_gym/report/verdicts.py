@@ -9,9 +9,20 @@ import pandas as pd
 
 from ..core.record import RunRecord
 from ..core.wording import counted
-from .differences import paired
+from .differences import overtaking, paired
 from .digits import Digits, Rounded, p_text, significant, spanned
-from .summary import MEASURES, TEST_MEASURES, ByAgent, by_env, judged, length, summary_row
+from .summary import (
+    MEASURES,
+    TEST_MEASURES,
+    ByAgent,
+    as_shown,
+    by_env,
+    judged,
+    length,
+    overspent,
+    own_measures,
+    summary_row,
+)
 
 _MOST_NAMED = 3
 
@@ -20,26 +31,41 @@ class Leaderboard:
     """By what agents suffered while learning, or if `is_test` after training.
 
     Attributes:
-        measure: the one that orders them.
+        measure: the column that orders them, with the `sign` 1 if less is better and else −1.
+        overspenders: they come last, and cannot win.
     """
 
     def __init__(self, env: str, agents: ByAgent, judge_by: str, is_test: bool = False) -> None:
         self.env, self.agents, self.is_test, self._judge_by = env, agents, is_test, judge_by
-        self.measure = judged(agents, judge_by, is_test)
-        measures = TEST_MEASURES if is_test else MEASURES
-        self.rows = sorted(map(summary_row, agents.values()), key=lambda row: row[self.measure])
+        every = [run for runs in agents.values() for run in runs]
+        self._judged, self.budget = judged(agents, judge_by, is_test), every[0].budget
+        self.measure, self.sign = as_shown(self._judged, every[0])
+        self.outcome = as_shown("loss", every[0])[0]
+        measures = [as_shown(x, every[0])[0] for x in (TEST_MEASURES if is_test else MEASURES)]
+        measures += own_measures(every, is_test)
+        self.overspenders = [agent for agent, runs in agents.items() if overspent(runs, is_test)]
+        self.rows = sorted(
+            map(summary_row, agents.values()),
+            key=lambda row: (row["agent"] in self.overspenders, self.sign * row[self.measure]),
+        )
         self.leader: str = self.rows[0]["agent"]
         self._lengths = {length(run) for runs in agents.values() for run in runs}
-        pairs = paired(env, agents, self.measure)
+        pairs = paired(env, agents, self._judged)
         self.gaps = {row["agent"]: pairs[row["agent"], self.leader] for row in self.rows[1:]}
         self.digits = {name: Digits(_triple(row, name) for row in self.rows) for name in measures}
         self.measures = [
-            name for name in measures if any(not math.isnan(row[name]) for row in self.rows)
+            name
+            for name in measures
+            if any(not math.isnan(row.get(name, math.nan)) for row in self.rows)
         ]
 
     @property
     def noun(self) -> str:
         return self.measure.removeprefix("test_")
+
+    @property
+    def best(self) -> str:
+        return "lowest" if self.sign > 0 else "highest"
 
     @property
     def columns(self) -> list[str]:
@@ -51,7 +77,7 @@ class Leaderboard:
         """What the best policy in each agent's own class lost; empty if no agent has a class."""
         if self.is_test or not any("class_loss" in row for row in self.rows):
             return {}
-        number = self.digits["loss"].number
+        number = self.digits[self.outcome].number
         return {row["agent"]: number(row.get("class_loss", math.nan)) for row in self.rows}
 
     def after_training(self) -> "Leaderboard | None":
@@ -87,11 +113,35 @@ class Leaderboard:
         return bool(self.gaps) and len(self.others("loss")) == len(self.gaps)
 
     def verdict(self) -> str:
+        if not (over := self.overspenders):
+            return self._verdict() + self._against_the_ab_test()
+        beyond = f"more than 5% over the budget of {self.budget:g} a round"
+        if len(over) == len(self.rows):
+            return f"No agent won: each spent {beyond}."
+        kept = {agent: runs for agent, runs in self.agents.items() if agent not in over}
+        rest = Leaderboard(self.env, kept, self._judge_by, self.is_test).verdict()
+        return f"{rest} {listed(over)} spent {beyond}, and cannot win."
+
+    def _against_the_ab_test(self) -> str:
+        versus = next((agent for agent in self.agents if agent.startswith("ab-test")), None)
+        if versus is None or self.is_test or not self.gaps:
+            return ""
+        measure = "regret" if self._judged == "regret" else "loss"
+        found = overtaking(self.agents, versus, measure)
+        ahead = sorted((rounds, agent) for agent, rounds in found.items() if rounds)
+        said = ", ".join(f"{agent} after {counted(rounds, 'round')}" for rounds, agent in ahead)
+        never = ", ".join(agent for agent, rounds in found.items() if not rounds)
+        by = f"by {'regret' if measure == 'regret' else self.outcome} so far"
+        overtaken = f" {versus} is overtaken for good, {by}: {said}." if said else ""
+        return overtaken + (f" {versus} is never overtaken for good by {never}." if never else "")
+
+    def _verdict(self) -> str:
         best = self.rows[0]
         number = self.digits[self.measure].number
-        figure = number(best[self.measure]) + ("" if self.measure == "regret" else " a round")
+        is_mean = self.noun in ("loss", "reward", "spend") or self.measure == "test_regret"
+        figure = number(best[self.measure]) + " a round" * is_mean
         if not self.gaps:
-            had = "lost" if self.noun == "loss" else "had a regret of"
+            had = "lost" if self.noun == "loss" else f"had a {self.noun} of"
             alone = " One seed gives no interval." if best["seeds"] == 1 else ""
             return f"{self.leader} {had} {figure}, with no other agent to compare.{alone}"
         if self.is_clear:
@@ -103,7 +153,7 @@ class Leaderboard:
                 f"{number(second[self.measure])} for {second['agent']}. "
                 f"{others} is real (p {p if p[0] == '<' else '= ' + p})."
             )
-        opening = f"{self.leader} had the lowest {self.noun}, {figure}"
+        opening = f"{self.leader} had the {self.best} {self.noun}, {figure}"
         if all(row["seeds"] == 1 for row in self.rows):
             return f"{opening}. One seed gives no interval, and cannot show whether that is real."
         doubts = {
@@ -123,6 +173,7 @@ class Leaderboard:
         return [
             {
                 "agent": row["agent"],
+                "overspent": row["agent"] in self.overspenders,
                 "measures": [self.shown(row, name) for name in self.columns],
                 "gap": gap and self.digits[self.measure].shown(gap.difference, gap.low, gap.high),
                 "verdict": gap and gap.verdict,
@@ -147,7 +198,8 @@ def listed(names: list[str]) -> str:
 
 
 def _triple(row: dict[str, Any], measure: str) -> tuple[float, float, float]:
-    return row[measure], row[f"{measure}_low"], row[f"{measure}_high"]
+    mean, low, high = (row.get(measure + end, math.nan) for end in ("", "_low", "_high"))
+    return mean, low, high
 
 
 def verdicts(runs: Sequence[RunRecord], judge_by: str = "regret") -> dict[str, str]:
@@ -160,6 +212,11 @@ def nouns(boards: Sequence[Leaderboard]) -> str:
     return " or ".join(sorted({each.noun for each in boards}, reverse=True))
 
 
+def superlative(boards: Sequence[Leaderboard]) -> str:
+    words = {each.best for each in boards}
+    return words.pop() if len(words) == 1 else "best"
+
+
 def overall(boards: Sequence[Leaderboard], ranking: pd.DataFrame, wins: pd.DataFrame) -> str:
     problems = counted(int(ranking["envs"][0]), "problem")
     firsts = list(ranking["agent"][ranking["iqm"] <= ranking["iqm"][0] + 1e-9])
@@ -168,7 +225,7 @@ def overall(boards: Sequence[Leaderboard], ranking: pd.DataFrame, wins: pd.DataF
         opening = f"{listed(firsts)} share first place across {problems}."
     else:
         lowest = sum(each.leader == first for each in boards) or "none"
-        how = f"with the lowest {nouns(boards)} on {lowest}"
+        how = f"with the {superlative(boards)} {nouns(boards)} on {lowest}"
         opening = f"{first} ranks first across {problems}, {how}."
     record = wins[(wins["agent"] == first) & (wins["versus"] == second)].iloc[0]
     if not record["wins"] + record["ties"] + record["losses"]:

@@ -12,7 +12,7 @@ from ..core.errors import CBGymError, InputError, RunError
 from ..core.record import Failure, Misfit, Pick, RunRecord
 from ..core.wording import first_few, printable
 from ..report.results import Results
-from ..report.summary import ByAgent, by_pair, final, judged
+from ..report.summary import ByAgent, by_pair, final, judged, overspent
 from .plan.lineup import AgentEntry, EnvEntry
 from .plan.task import RunOutcome, Task
 from .progress import Progress
@@ -73,9 +73,10 @@ class Comparison:
                     finished[setting.label] = runs
             if finished:
                 losses = _means(finished, "loss")
-                by_regret = judged(finished, judge_by) == "regret"
-                regrets = _means(finished, "regret") if by_regret else None
-                chosen = min(losses, key=(regrets or losses).__getitem__)
+                measure = judged(finished, judge_by)
+                scores = _means(finished, measure)
+                chosen = min(scores, key=lambda each: (overspent(finished[each]), scores[each]))
+                regrets = scores if measure == "regret" else None
                 best = next(each for each in sweep.variants if each.label == chosen)
                 pick = Pick(env.label, sweep.label, chosen, tuple(seeds), losses, regrets)
                 picked[env, sweep] = pick, replace(best, label=sweep.label)

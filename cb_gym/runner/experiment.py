@@ -15,8 +15,7 @@ from ..core.feedback import Delay
 from ..core.settings import flag, one_of, whole_number
 from ..core.spec import checked_loss_range
 from ..policies.resolve import Policies
-from ..report.results import Results
-from ..report.summary import JUDGES
+from ..report.results import Results, checked_judge
 from .comparison import Comparison, seeds_for_tuning
 from .plan.experiment_file import IN_PYTHON, read_experiment
 from .plan.lineup import Rounds, agent_entries, env_entries
@@ -112,7 +111,8 @@ def run(
         test_every: test along the way too, each time that so many rounds have been played.
         redraw_instance: give each seed its own `instance` of the problems that have that setting.
         judge_by: what decides verdicts, rankings and picks: "regret" on each env where it is
-            known and else loss, or "loss" everywhere.
+            known and else loss; "loss" everywhere; or an env's metric, as "latency" if lower is
+            better and "-accuracy" if higher is.
         resume: reuse the runs in `out` of your own agents, envs and functions too. It is your
             word that their code, and all that it reads, is unchanged.
 
@@ -127,7 +127,6 @@ def run(
     keep_agents, fresh = flag("keep_agents", keep_agents), flag("fresh", fresh)
     if flag("resume", resume) and (fresh or out is None):
         raise InputError("resume goes on from the runs in a folder: give out, and not fresh.")
-    one_of("judge_by", judge_by, JUDGES)
     log_folder = None if logs is None else checked_folder("logs", logs).absolute()
     one_of("log_format", log_format, LOG_FORMATS)
     lineup = agent_entries(agents, flag("pick_best", pick_best))
@@ -136,6 +135,8 @@ def run(
     testing = Testing(test_rounds, holdout, test_every)
     redraw_instance = flag("redraw_instance", redraw_instance)
     entries = env_entries(envs, suite, rounds, against, loss_range, testing, redraw_instance)
+    if not isinstance(judge_by, str) or all(env.in_blocks or env.replays for env in entries):
+        checked_judge(judge_by, ["spend"] * any(env.spec.budget is not None for env in entries))
     if testing.rounds or testing.holdout:
         for agent in lineup:
             check_testable(agent)

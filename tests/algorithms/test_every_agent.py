@@ -37,6 +37,7 @@ QUICKER = {"neural-linear": {"steps": 2, "hidden": 8}, "neural-ucb": {"steps": 2
 MODEL_FREE = {
     *("uniform", "exp3", "exp3-policies", "exp4", "exp4p", "exp4-ix", "explore-first", "iltcb"),
     *("epsilon-greedy-erm", "policy-elimination", "vw", "ppo", "a2c", "maskable-ppo"),
+    *("reinforce", "rloo", "grpo"),
 }
 
 

@@ -15,7 +15,8 @@ from typing import Any
 from ...core.errors import InputError, warn
 from ...core.record import Failure, Misfit, Pick
 from ...envs.suites import ALTERED, NAMED
-from ...report.results import Results
+from ...report.results import Results, checked_judge
+from ...report.summary import own_measures
 from ..plan.timings import Timings
 from .file_format import (
     COMMANDS,
@@ -34,7 +35,7 @@ def load_results(folder: str | PathLike[str], judge_by: str | None = None) -> Re
 
     They are the last command's, with those of earlier commands that still hold: an env or agent
     that has since been run with other data, code or settings appears only as it was run last.
-    `judge_by` is "regret" or "loss"; by default what the last command asked for.
+    `judge_by` is as for `run`; by default what the last command asked for.
     """
     folder = checked_folder("folder", folder)
     try:
@@ -164,6 +165,8 @@ def current_results(
             runs.append(run)
             failures.pop(name, None)
         unfinished += run is None and name not in failures
+    if judge_by:
+        checked_judge(judge_by, own_measures(runs))
     experiment = timings.spelled_out(merged) | ({"judge_by": judge_by} if judge_by else {})
     envs_at, agents_at = (
         {label: at for at, label in enumerate(experiment[kind])} for kind in ("envs", "agents")

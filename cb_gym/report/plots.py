@@ -191,6 +191,7 @@ class Plots:
         if best := sorted((row["spend"], row[noun]) for row in rows if row["kind"] == "optimum"):
             look: dict[str, Any] = {"color": FAINT, "lw": 1, "ls": "--", "marker": "_"}
             axes.plot(*zip(*best, strict=True), **look, label=OPTIMUM)
+            axes.legend(loc="upper left", frameon=False, fontsize=FONT_SIZE - 1, labelcolor=FAINT)
         arms = [row for row in rows if row["kind"] == "fixed arm"]
         names, spends = shortened([row["agent"] for row in arms], 18), [x["spend"] for x in rows]
         for row in arms:

@@ -105,7 +105,7 @@ NEED_A_FILE = (
     "env_id", [id for id in CATALOGUE if not any(n in id for n in NEED_A_FILE)]
 )
 def test_every_id_takes_slates(env_id):
-    check_env(gym.make(env_id, slate=2).unwrapped, skip_render_check=True)
+    check_env(gym.make(env_id, slate=2, budget=None).unwrapped, skip_render_check=True)
 
 
 @needs_rl

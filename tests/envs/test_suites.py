@@ -113,6 +113,7 @@ def fingerprint(suite):
 
 # A change of members, rounds or problems needs a new version. These lines are never edited.
 PUBLISHED = {
+    "budgets-v1": "f6bad9c15911c97c",
     "field-v1": "c39fd6513c4b4519",
     "slates-v1": "e88714863d25846f",
     "intervals-v1": "bde2ff7bdb063fac",

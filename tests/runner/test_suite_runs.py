@@ -61,7 +61,8 @@ def test_a_cell_is_the_mean_share_of_uniforms_regret_whether_or_not_uniform_play
     ]
     assert f"| all families | {(two + more) / 2:.0%} |" in alone.table("families")
     assert both._grid().sentences() == {
-        "first": f"first is best on two ({two:.0%}) and worst on <more> ({more:.0%}). "
+        "first": f"first has its own lowest share on two ({two:.0%}) and its highest on <more> "
+        f"({more:.0%}). "
         f"It trails most on <more>: {more:.0%} against uniform’s 100%."
     }
 

@@ -198,7 +198,7 @@ def _learn(state: AmongCandidatesState, turn: Turn, arm: int, chance: float, los
 
 
 @generic
-def _score(state: Any, turn: Turn, bounds: np.ndarray) -> bool:
+def _score(state: Any, turn: Turn, bounds: np.ndarray) -> Any:
     """Write each candidate's lower bound. True if those are losses, and False for log-odds."""
 
 

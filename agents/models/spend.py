@@ -16,6 +16,7 @@ from .probit import ProbitState
 from .ridge import Ridge
 
 _RIDGE, _SPARSE_RIDGE, _RESIDUAL_RIDGE = 1.0, 10.0, 300.0
+_WIDER_PRIORS = 20.0  # Candidates differ far more in spend than in their chance of a click.
 _MOST_COVARIANCES = 2**17
 _AS_IS, _PROBIT, _LOGIT = range(3)
 _UNIT_RANGE = np.array([0.0, 1.0])
@@ -27,6 +28,16 @@ class SpendState(NamedTuple):
 
 class EnsembleSpendState(NamedTuple):
     first: SpendState  # It reads the first member's row of the context.
+
+
+class CandidateSpendState(NamedTuple):
+    """`Crossed` learns ratio/(1 + ratio), so that its log-odds are the log of the ratio."""
+
+    first: CrossedState
+    eager: CrossedState  # The same arrays.
+
+    def keep(self, keeper: Keeper) -> None:
+        keeper.fields(self, "first")
 
 
 class MixedSpendState(NamedTuple):
@@ -45,7 +56,9 @@ class MixedSpendState(NamedTuple):
 def start_spend_model(spec: Spec) -> Any:
     """A linear one, which needs no refits."""
     if spec.candidates is not None:
-        return SpendState(Crossed(bits=16, eager=False).start(spec, 0))
+        eager = Crossed(bits=16).start(spec, 0)
+        eager.precisions[0] /= _WIDER_PRIORS
+        return CandidateSpendState(eager._replace(eager=False), eager)
     if spec.dense_part is not None:
         features = np.asarray(spec.dense_part[0], np.int64)
         rest = Ridge(_RESIDUAL_RIDGE, standardise=False).start(spec, 0)
@@ -58,7 +71,7 @@ def start_spend_model(spec: Spec) -> Any:
 
 
 @implements(predict_spend, SpendState)
-def _predict_spend(state: SpendState, x: Any, ratios: np.ndarray) -> bool:
+def _predict_spend(state: SpendState, x: Any, ratios: np.ndarray, curious: bool) -> bool:
     predict(state.model, x, ratios)
     for arm in range(len(ratios)):
         ratios[arm] /= PRIOR_LOSS
@@ -81,9 +94,9 @@ def gather(x: Any, features: np.ndarray, numbers: np.ndarray) -> None:
 
 
 @implements(predict_spend, MixedSpendState)
-def _predict_by_both(state: MixedSpendState, x: Any, ratios: np.ndarray) -> bool:
+def _predict_by_both(state: MixedSpendState, x: Any, ratios: np.ndarray, curious: bool) -> bool:
     gather(x, state.features, state.numbers)
-    predict_spend(state.first, state.numbers, ratios)
+    predict_spend(state.first, state.numbers, ratios, curious)
     predict(state.rest, x, state.parts)
     for arm in range(len(ratios)):
         ratios[arm] += state.parts[arm] - PRIOR_LOSS
@@ -94,13 +107,26 @@ def _predict_by_both(state: MixedSpendState, x: Any, ratios: np.ndarray) -> bool
 def _fit_both(state: MixedSpendState, x: Any, arm: int, ratio: float) -> None:
     gather(x, state.features, state.numbers)
     fit_spend(state.first, state.numbers, arm, ratio)
-    predict_spend(state.first, state.numbers, state.parts)
+    predict_spend(state.first, state.numbers, state.parts, False)
     fit(state.rest, x, arm, PRIOR_LOSS + ratio - state.parts[arm], 1.0)
 
 
+@implements(predict_spend, CandidateSpendState)
+def _predict_of_ids(state: CandidateSpendState, x: Any, ratios: np.ndarray, curious: bool) -> bool:
+    predict(state.eager if curious else state.first, x, ratios)
+    for arm in range(len(ratios)):
+        ratios[arm] /= 1 - ratios[arm]
+    return True
+
+
+@implements(fit_spend, CandidateSpendState)
+def _fit_ids(state: CandidateSpendState, x: Any, arm: int, ratio: float) -> None:
+    fit(state.first, x, arm, ratio / (1 + ratio), 1.0)
+
+
 @implements(predict_spend, EnsembleSpendState)
-def _predict_by_first(state: EnsembleSpendState, x: Any, ratios: np.ndarray) -> bool:
-    return predict_spend(state.first, x[0], ratios)
+def _predict_by_first(state: EnsembleSpendState, x: Any, ratios: np.ndarray, curious: bool) -> bool:
+    return predict_spend(state.first, x[0], ratios, curious)
 
 
 @implements(fit_spend, EnsembleSpendState)

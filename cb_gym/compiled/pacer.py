@@ -35,8 +35,11 @@ class NoSpendModel(NamedTuple):
 
 
 @generic
-def predict_spend(model: Any, x: Any, ratios: np.ndarray) -> bool:
-    """Write each arm's expected spend over its usual one. False if it has no opinion."""
+def predict_spend(model: Any, x: Any, ratios: np.ndarray, curious: bool) -> Any:
+    """Write each arm's expected spend over its usual one. False if it has no opinion.
+
+    If `curious`, a candidate that has seldom been played should look free.
+    """
 
 
 @generic
@@ -45,7 +48,7 @@ def fit_spend(model: Any, x: Any, arm: int, ratio: float) -> None:
 
 
 @implements(predict_spend, NoSpendModel)
-def _predict_nothing(model: NoSpendModel, x: Any, ratios: np.ndarray) -> bool:
+def _predict_nothing(model: NoSpendModel, x: Any, ratios: np.ndarray, curious: bool) -> bool:
     return False
 
 
@@ -73,8 +76,8 @@ class Pacer(NamedTuple):
         account[[_LOG_PRICE, _LAST_ROUND]] = _FIRST_PRICE, -1
         arms = np.zeros((1 if spec.has_arm_features else spec.n_arms, _UNIT + 1))
         scratch = np.zeros(spec.n_arms), np.zeros(spec.n_arms), np.ones(spec.n_arms, np.bool_)
-        terms: Any = spec.budget, horizon or 0
-        return cls(account, arms, model or NoSpendModel(), *terms, *scratch)
+        assert spec.budget is not None
+        return cls(account, arms, model or NoSpendModel(), spec.budget, horizon or 0, *scratch)
 
     def keep(self, keeper: Keeper) -> "Pacer":
         return keeper.fields(self, "account", "arms", "model")
@@ -201,17 +204,30 @@ def _price(pacer: Pacer) -> float:
 
 
 @kernel(exact=True)
-def _quote(pacer: Pacer, x: Any, mask: np.ndarray) -> None:
-    """Fill the scratch arrays. An arm that was never played counts as free, so it is tried."""
-    account, spends, cheapest = pacer.account, pacer.spends, np.inf
-    has_model = predict_spend(pacer.model, x, spends)
+def _estimate(pacer: Pacer, x: Any, mask: np.ndarray, curious: bool) -> float:
+    """Fill `spends`, and return the least. An arm that is to be tried counts as free."""
+    spends, cheapest = pacer.spends, np.inf
+    has_model = predict_spend(pacer.model, x, spends, curious)
+    owed = math.log(1 + pacer.account[_LEARNED]) if curious else 0.0
     for arm in range(len(spends)):
         own = pacer.arms[arm % len(pacer.arms)]
         guess = spends[arm] * own[_UNIT] if has_model else own[_SUM] / max(own[_PLAYS], 1)
-        spends[arm] = min(max(guess, own[_LEAST]), own[_MOST])
+        spends[arm] = min(max(guess, own[_LEAST]), own[_MOST]) if own[_PLAYS] > owed else 0.0
         cheapest = min(cheapest, spends[arm]) if mask[arm] else cheapest
-    price, worth = _price(pacer), _loss_range(account) or 1.0
+    return cheapest
+
+
+@kernel(exact=True)
+def _quote(pacer: Pacer, x: Any, mask: np.ndarray) -> None:
+    """Fill the scratch arrays."""
+    account, spends, cheapest = pacer.account, pacer.spends, _estimate(pacer, x, mask, False)
     overdraft = _OVERDRAFT * pacer.budget * max(account[_LEARNED], pacer.horizon)
+    is_stuck = _balance(pacer) < -overdraft and cheapest > pacer.budget
+    for arm in range(len(pacer.arms) if is_stuck else 0):
+        is_stuck &= pacer.arms[arm, _SUM] > pacer.budget * pacer.arms[arm, _PLAYS]
+    if is_stuck:  # No arm seems cheap enough, so one that is little known may be misjudged.
+        cheapest = _estimate(pacer, x, mask, True)
+    price, worth = _price(pacer), _loss_range(account) or 1.0
     most = max(cheapest, pacer.budget + max(_balance(pacer) + overdraft, 0.0))
     for arm in range(len(spends)):
         plays = pacer.arms[arm % len(pacer.arms), _PLAYS]
@@ -245,7 +261,7 @@ def _settle(pacer: Pacer, x: Any, arm: int, loss: float, spend: float) -> None:
     own[_PLAYS] += 1
     own[_SUM] += spend
     if own[_PLAYS] <= _PLAYS_FOR_A_UNIT:
-        usual = own[_SUM] / own[_PLAYS] if len(pacer.arms) > 1 else own[_MOST] / 2
+        usual = own[_SUM] / own[_PLAYS] if len(pacer.arms) > 1 else pacer.budget
         own[_UNIT] = max(usual, _OVERDRAFT * pacer.budget)
     fit_spend(pacer.model, x, arm, spend / own[_UNIT])
 

@@ -198,9 +198,9 @@ def make_table(frame: Frame, roles: Roles, suspicious: bool = True) -> Table:
         check_features(frame, reports, target.classes, target_at[0], vouched)
     role = {"costs": "cost", "rewards": "reward"}.get(target.kind, "label")
     columns: tuple[ColumnReport, ...] = (reports[POOLED],) if POOLED in reports else ()
-    named = dict.fromkeys(spend_at, "spend") | dict.fromkeys(target_at, role)
+    parts = dict.fromkeys(spend_at, "spend") | dict.fromkeys(target_at, role)
     columns += tuple(
-        reports.get(at) or ColumnReport(name, named.get(at, "dropped"))
+        reports.get(at) or ColumnReport(name, parts.get(at, "dropped"))
         for at, name in enumerate(frame.names)
     )
     encoder = Encoder(fitted, n_inputs=frame.n_inputs)

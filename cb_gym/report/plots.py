@@ -175,7 +175,7 @@ class Plots:
         """Beside each agent's bound, where theory gives one."""
         for agent, (run, *_) in agents.items():
             if (bound := run.curve.bound) is not None:
-                look = self.looks[agent].line() | {"linestyle": "--", "linewidth": 1}
+                look: Any = self.looks[agent].line() | {"linestyle": "--", "linewidth": 1}
                 axes.plot(run.curve.rounds, bound, **look, label=plain(f"bound of {agent}"))
         if bounds := list(axes.lines):
             axes.legend(handles=bounds, frameon=False, fontsize=FONT_SIZE, labelcolor=FAINT)

@@ -172,6 +172,26 @@ def test_among_candidates_it_learns_what_each_spends(tmp_path):
     assert np.mean(spends) == pytest.approx(2, rel=0.05)
 
 
+def test_a_dear_candidate_that_is_tried_late_is_still_known_to_be_dear():
+    items = {"item": ["a", "b", "c"], "usd_": [1, 4, 10], "q_": [0.3, 0.6, 0.7]}
+    rows = pd.concat([pd.DataFrame(items | {"round": number}) for number in range(1_500)])
+    rows = rows[(rows["round"] > 30) | (rows.item == "a")]
+    env = table(rows, round_id="round", arm_id="item", budget=2.5, shuffle=False)
+    row = cb_gym.run(env, "linucb", seeds=1).summary().iloc[0]
+    assert (row.spend, row.reward) == pytest.approx((2.5, 0.45), rel=0.05)
+
+
+def test_a_cheap_arm_whose_first_bill_was_high_is_tried_again():
+    agent, spends = cb_agents.make("linucb"), []
+    agent.reset(cb_gym.Spec(2, (1,), budget=2.0), seed=0)
+    agent.update(cb_gym.Decision(0, 0.5, [0]), 1, spend=30)
+    for _ in range(3_000):
+        decision = agent.act([0])
+        spends.append(3 * decision.action)
+        agent.update(decision, 1 - decision.action, spend=spends[-1])
+    assert np.mean(spends) == pytest.approx(2, rel=0.05)
+
+
 def prompts(**changes):
     columns = {"x": [0, 1] * 50, "q_a": 0.5, "q_b": 0.9, "usd_b": 3.0, "usd_a": 1.0}
     return pd.DataFrame(columns | changes)

@@ -36,7 +36,8 @@ class Teacher:
     def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
         if hasattr(self._agent, "update"):  # A trained RL agent learns no more.
             sent: Any = decision, told(self._extras, info)
-            for (due, keywords), its_loss in self._queue.put(sent, loss):  # type: ignore[misc]
+            arrived: list[Any] = self._queue.put(sent, loss)
+            for (due, keywords), its_loss in arrived:
                 self._agent.update(due, its_loss, **keywords)
 
 

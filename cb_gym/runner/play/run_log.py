@@ -40,7 +40,7 @@ class RunLog:
 
     def _write(self, env: FairEnv, actions: np.ndarray, chance: Any, feedback: Any) -> None:
         if self._spends is None:  # Every row of a log has a spend, or none has.
-            self._spends = isinstance(spend := env.info.get("spend"), Real) and spend >= 0
+            self._spends = isinstance(spend := env.info.get("spend"), Real) and float(spend) >= 0
         extras = {"spend": [checked_spend(env.info.get("spend"))]} if self._spends else {}
         played = env.context[None], env.offered[None], actions, [chance], [env.loss]
         self.writer.add(*played, **extras)

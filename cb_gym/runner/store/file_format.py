@@ -81,7 +81,7 @@ def read_run(path: Path, env: str, agent: str) -> RunRecord | None:
         whole = metadata[b"sha256"].decode() == _checksum(metadata[b"cb_gym"], curve)
     if not whole or about["key"] != path.stem:
         raise DamagedError(path)
-    tuples = {name: about[name] and tuple(about[name]) for name in _TUPLES}
+    tuples: dict[str, Any] = {name: about[name] and tuple(about[name]) for name in _TUPLES}
     tuples["scores"] = tuple(Score(**each) for each in about.get("scores", ()))
     tuples |= {name: about[name] for name in _TERMS if name in about}
     return RunRecord(

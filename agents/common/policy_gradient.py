@@ -5,6 +5,7 @@ contexts, in whatever order losses arrive.
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -17,6 +18,7 @@ from cb_gym.compiled import (
     Turn,
     by_reference,
     choose,
+    dot,
     implements,
     kernel,
     key,
@@ -31,6 +33,7 @@ RUNNING_MEAN, LEAVE_ONE_OUT, STANDARDISED = range(3)
 VALUE, GRADIENT, _FIRST_MOMENT, _SECOND_MOMENT = range(4)
 _STEPS, _SAMPLES, _MEAN_LOSS, _VARIANCE = range(4)
 _PROBABILITY, _LOSS, _ADVANTAGE = range(3)
+LINEAR_RATE, NETWORK_RATE = 0.03, 0.003
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 _BASELINE_MEMORY = 200  # In samples.
 _MOST_RATIO = 10.0  # Of an importance weight, for samples that are late or from a log.
@@ -83,9 +86,9 @@ class PolicyGradient(CompiledAgent):
             self.group = whole_number("group", self.group, most=1024)
         self._objective()
 
+    @abstractmethod
     def _objective(self) -> tuple[float, float, int]:
         """The weight of the entropy, the clip of the ratio, and the steps on each group."""
-        raise NotImplementedError
 
     def start_state(self) -> PolicyGradientState:
         spec, hidden, group = self.spec, self.hidden, self.group or self.spec.repeat
@@ -114,9 +117,6 @@ class PolicyGradient(CompiledAgent):
             np.ones((hidden or width) + 1),
             *np.zeros((3, n_arms)),
         )
-
-
-LINEAR_RATE, NETWORK_RATE = 0.03, 0.003
 
 
 @implements(choose, PolicyGradientState)
@@ -219,7 +219,7 @@ def _activate(state: PolicyGradientState, features: np.ndarray) -> None:
     for j in range(len(features)):
         inputs[j] = features[j] / math.sqrt(max(state.sizes[j], 1.0))
     for i in range(len(units) - 1):
-        units[i] = max(_dot(inner[i], inputs), 0.0) if len(inner) else inputs[i]
+        units[i] = max(dot(inner[i], inputs), 0.0) if len(inner) else inputs[i]
 
 
 @kernel
@@ -228,7 +228,7 @@ def _forward(state: PolicyGradientState, x: np.ndarray) -> None:
     for arm in range(len(state.logits)):
         if arm == 0 or x.ndim == 2:
             _activate(state, features_of(x, arm))
-        state.logits[arm] = _dot(outer[arm % len(outer)], state.units)
+        state.logits[arm] = dot(outer[arm % len(outer)], state.units)
 
 
 @kernel
@@ -261,14 +261,6 @@ def _adam(layer: np.ndarray, rate: float, steps: float) -> None:
             means[j] = mean if abs(mean) > 1e-100 else 0.0  # Subnormal numbers are slow.
             squares[j] = max(second * squares[j] + (1 - second) * slopes[j] ** 2, 1e-100)
             values[j] += step * means[j] / (math.sqrt(squares[j] * correction) + _EPSILON)
-
-
-@kernel(inline=True)
-def _dot(weights: np.ndarray, values: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(values)):
-        total += weights[j] * values[j]
-    return total
 
 
 @kernel

@@ -5,6 +5,9 @@ extra_css: [site/style.css]
 # docs/site/build.py adds index.md, changelog.md, examples/ and reference/, and runs Zensical on this.
 nav:
   - Home: index.md
+  - Guides:
+      - guides/analyse-a-trial.md
+      - guides/go-live.md
   - concepts.md
   - Problems:
       - environments.md
@@ -14,6 +17,7 @@ nav:
       - candidates.md
       - slates.md
       - continuous.md
+      - budgets.md
   - Agents:
       - agents.md
       - auto.md

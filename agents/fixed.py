@@ -42,6 +42,7 @@ class Fixed(CompiledAgent):
     """
 
     name = "fixed"
+    paces = False
     projected_size = 0
 
     arm: int | str | None = None

@@ -138,9 +138,13 @@ class Simulated(RandomProblem):
     def draw(self, rng: np.random.Generator, rounds: range) -> Block:
         rows = rng.integers(len(self._features.shared), size=len(rounds))
         means = self._possible(self._means.table(rows, self._numbers))
-        losses, expected = (0.0 + self._sign * x for x in (self._noise.draw(rng, means), means))
+        expected = (0.0 + self._sign * means).clip(*self.spec.loss_range)
         masks = None if self._masks is None else self._masks[rows]
-        return Block(self._features.take(rows), losses, expected.clip(*self.spec.loss_range), masks)
+        return self.redraw(rng, Block(self._features.take(rows), expected, expected, masks))
+
+    def redraw(self, rng: np.random.Generator, block: Block) -> Block:
+        outcomes = self._noise.draw(rng, self._sign * block.expected)
+        return replace(block, losses=0.0 + self._sign * outcomes)
 
     def _possible(self, table: np.ndarray) -> np.ndarray:
         return (table + self._offsets).clip(self._noise.least, self._noise.most)

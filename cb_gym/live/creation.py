@@ -23,6 +23,7 @@ from ..core.spec import Spec
 from ..data.encoder import Encoder
 from ..data.logs.decider_file import Snapshot
 from ..data.logs.decider_settings import LARGEST, Settings
+from ..offline.frozen import Frozen
 from .choices import choices_of
 from .columns import problem_of
 from .learner import Learner, room_for
@@ -118,7 +119,7 @@ def prepare(
     settings = operated(settings, 0, 0, **operation)
     snapshot = Snapshot(0, '{"encoded": 1}', _saved(agent, trusted))
     Learner.of(snapshot, settings, "the new file", trusted).rounds.check_usual_arms()
-    if not isinstance(agent, CheckedAgent):
+    if not isinstance(agent, CheckedAgent | Frozen):
         warn(f"{agent.name} cannot go on learning, so the decider will only serve it and log.")
     return settings, snapshot
 

@@ -95,7 +95,8 @@ def teach(agent: Any, log: Log) -> None:
     for rows, contexts, masks in _stretches(log, spec, takes_codes(agent)):
         played = (actions[rows], log.propensities[rows], losses[rows])
         if isinstance(agent, CheckedAgent):
-            agent.update_many(contexts, *played, masks)
+            spend = None if log.spend is None else log.spend[rows]
+            agent.update_many(contexts, *played, masks, spend=spend)
             continue
         contexts = _each(contexts)
         for at, (action, chance, loss) in enumerate(

@@ -19,7 +19,7 @@ def among_allowed(chances: np.ndarray, masks: np.ndarray, ranks: np.ndarray) -> 
     return kept
 
 
-class _Frozen(BaseAgent):
+class Frozen(BaseAgent):
     exact_probabilities = True
     reads_sparse = True
     plays_any_bins = True
@@ -34,7 +34,7 @@ class _Frozen(BaseAgent):
 
 
 @dataclass(eq=False)
-class FittedTree(_Frozen):
+class FittedTree(Frozen):
     """The agent of `fit_policy(oracle="tree")`: a shallow tree, with an arm in each leaf.
 
     Attributes:
@@ -75,7 +75,7 @@ class FittedTree(_Frozen):
 
 
 @dataclass(eq=False)
-class FittedLinear(_Frozen):
+class FittedLinear(Frozen):
     """The agent of `fit_policy`: it plays the allowed arm of greatest linear score.
 
     Attributes:
@@ -106,7 +106,7 @@ class FittedLinear(_Frozen):
 
 
 @dataclass(eq=False)
-class FittedAgent(_Frozen):
+class FittedAgent(Frozen):
     """The agent of any other fitted policy. It plays as the trained `agent` does now."""
 
     name = "fitted-policy"

@@ -294,6 +294,7 @@ class Log:
             range_declared=self.range_declared,
             masked=self.masks is not None,
             rows=len(self),
+            unit=self.unit,
             arm_names=self.origin.arm_names,
             feature_names=self.feature_names,
             scaling=features.scaling,

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from cb_gym import Spec
 from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, in_turn, key, play
 
+from ..models.crossed import Crossed
 from ..models.history import filled
 from ..models.memory import start_memory
 from ..models.spend import start_spend_model
 from . import on_a_range
-from .among_candidates import start_among_candidates
+from .among_candidates import AmongCandidatesState, start_among_candidates
 from .audit import is_refuted
 from .mixed import MixedState, start_mixed
 from .multiclass import (
@@ -161,6 +162,11 @@ class Auto(CompiledAgent):
             self._probabilities(context, None)  # Choosing consults the committee.
             losses[row] = miss + (hit - miss) * state.committee.chances
         return losses
+
+    def loss_model(self) -> Any:
+        if type(state := self.kernel_state) is AmongCandidatesState:
+            return Crossed.without_forced_exploration(state.model)
+        return state.model if type(state) is RegressionState else None
 
     def note_size(self) -> int:
         return note_size(self.spec.n_arms) if self._may_classify else 0

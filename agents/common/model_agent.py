@@ -121,10 +121,17 @@ class ModelAgent(CompiledAgent):
     def scaled_losses(self, contexts: np.ndarray) -> np.ndarray:
         return self._predicted_by(self.kernel_state.model, contexts)
 
+    def loss_model(self) -> Any:
+        state = getattr(self.kernel_state, "model", None)  # An ensemble has several.
+        return state and self._unforced(state)
+
     def _predicted_by(self, state: Any, contexts: np.ndarray) -> np.ndarray:
-        if isinstance(self._model, Crossed):
-            state = self._model.without_forced_exploration(state)
+        state = self._unforced(state)
         return predicted_losses(state, self._model.encode(state, contexts), self.spec.n_arms)
+
+    def _unforced(self, state: Any) -> Any:
+        is_eager = isinstance(self._model, Crossed)
+        return Crossed.without_forced_exploration(state) if is_eager else state
 
     def next_refit(self) -> int:
         return self._model.next_refit(self.kernel_state.model, self.rounds_learned)

@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 
 from cb_gym import InputError, Spec
 from cb_gym.compiled import Part, generic, implements
+from cb_gym.compiled import predict as predict
 
 S = TypeVar("S", bound=type)
 
@@ -24,11 +25,6 @@ class Model(Part):
 
     has_std: ClassVar[bool] = False
     usual_width: ClassVar[float] = 1.0
-
-
-@generic
-def predict(model: Any, x: np.ndarray, losses: np.ndarray) -> None:
-    """Write each arm's predicted loss into `losses`."""
 
 
 @generic

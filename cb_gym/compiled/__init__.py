@@ -19,7 +19,7 @@ from .draws import subkey, uniform
 from .feature_table import FeatureTable, enter, look_up
 from .keeper import Keeper, keeps
 from .linear_algebra import add_scaled, dot
-from .loop import Turn, choose, in_turn, learn, play
+from .loop import Turn, choose, in_turn, learn, play, predict
 from .loss_scale import LossScale
 from .native import simd
 from .native.jit import generic, implements, kernel
@@ -76,6 +76,7 @@ __all__ = [
     "parse_call",
     "play",
     "positive",
+    "predict",
     "predict_spend",
     "require_extra",
     "simd",

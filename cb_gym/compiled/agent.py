@@ -1,9 +1,11 @@
 """An agent that is a state of arrays and two kernels, `choose` and `learn`."""
 
+import contextlib
 import math
 import sys
 import uuid
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +99,9 @@ class CompiledAgent(CheckedAgent):
         None suits an agent with no model, which then learns losses that include the price.
         """
 
+    def loss_model(self) -> Any:
+        """A state whose `predict` gives `scaled_losses` from a kernel's input, if it has one."""
+
     def outlier_reach(self) -> float:
         """How far an outlier may lie below the other losses, in widths of their range."""
         return reach_after(self.rounds_learned)
@@ -169,6 +174,13 @@ class CompiledAgent(CheckedAgent):
         super()._start_pacer()
         self._note_width = self.note_size() + note_room(len(self._p)) * (self._pacer is not None)
         self._mark = uuid.uuid4().bytes  # The notes of open decisions no longer fit.
+
+    @contextlib.contextmanager
+    def _unpaced(self) -> Iterator[None]:
+        width, self._note_width = self._note_width, self.note_size()
+        with super()._unpaced():
+            yield
+        self._note_width = width
 
     def _looped(self) -> Any:
         """The state as the loop plays it."""
@@ -319,13 +331,8 @@ class CompiledAgent(CheckedAgent):
         self.kernel_state = self.start_state()
         self._refit_at = self.next_refit()
         self._terms = (self._scale.origin, self._scale.width, -math.inf, math.inf, self._floor)
-        paced, self._pacer, self._note_width = (
-            (self._pacer, self._note_width),
-            None,
-            self.note_size(),
-        )
-        self._teach(*columns, losses)
-        self._pacer, self._note_width = paced
+        with self._unpaced():
+            self._teach(*columns, losses)
         self._set_terms()
         self._early = early
         self._settle()

@@ -1,7 +1,9 @@
 """An agent that learns round by round, with every decision and loss checked first."""
 
+import contextlib
 import inspect
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar
 
@@ -82,6 +84,13 @@ class CheckedAgent(BaseAgent):
                 self._start_pacer()
             else:
                 self._pacer = self._pacer.with_budget(self.spec.budget)
+
+    @contextlib.contextmanager
+    def _unpaced(self) -> Iterator[None]:
+        """For rounds that do not count toward its budget."""
+        pacer, self._pacer = self._pacer, None
+        yield
+        self._pacer = pacer
 
     def keep(self, keeper: Keeper) -> None:
         super().keep(keeper)

@@ -7,7 +7,8 @@ from typing import TypeGuard
 import numpy as np
 
 from ..core.block import Block
-from ..core.feedback import Delay, FeedbackQueue, Timing
+from ..core.conversions import ConversionQueue, queue_of
+from ..core.feedback import Delay, Timing
 from .agent import CompiledAgent, Rows
 from .loop import in_turn
 
@@ -33,8 +34,8 @@ class FusedPlay:
         self, agent: CompiledAgent, batch: int = 1, delay: int | Delay = 0, seed: int = 0
     ) -> None:
         self._agent = agent
-        self._queue = FeedbackQueue(Timing(batch, delay), seed, agent.spec)
-        held = self._queue.timing.held
+        self._queue = queue_of(Timing(batch, delay), seed, agent.spec)
+        held = self._queue.timing.held + isinstance(self._queue, ConversionQueue)
         self._backlogs = [_Backlog(min(held, agent.horizon or 0)) for _ in Rows._fields if held]
         self._stretch = 1
         self._played = 0
@@ -61,12 +62,21 @@ class FusedPlay:
         awaited = max(agent.rounds_played - agent.rounds_learned - self._queue.timing.held, 0)
         before_refit = agent._refit_at - agent.rounds_played + self._queue.timing.held + awaited
         count = max(1, min(self._stretch, before_refit, len(block) - start))
+        if isinstance(queue := self._queue, ConversionQueue):
+            rounds, dues = queue.arrivals(queue.planned)
+            count = min(
+                count, int(np.append(dues, queue.planned)[_distinct(rounds)]) - self._played
+            )
         rows = fresh = self._rows(block, slice(start, start + count))
         if self._backlogs:
             rows, old, played = self._play_behind_backlog(fresh)
         else:
             old, played = 0, agent._play(rows, 0, in_turn(count))[0]
         self._played += played - old
+        if isinstance(queue, ConversionQueue):
+            arms, new = rows.actions[old:played], slice(start, start + played - old)
+            losses = fresh.losses[np.arange(len(arms)), arms].tolist()
+            queue.add(agent._actions.groups(block.contexts[new], arms), losses)
         self._resize(fresh, time.perf_counter() - began)
         return rows.actions[old:played], rows.probabilities[old:played]
 
@@ -82,6 +92,9 @@ class FusedPlay:
         old = len(rows.inputs) - count
         first = self._played - old
         arrivals = np.column_stack(queue.arrivals(self._played + count)) - first
+        if isinstance(queue, ConversionQueue):
+            own = (arrivals := arrivals[: _distinct(arrivals[:, 0])])[:, 0]
+            rows.losses[own, rows.actions[own]] = queue.losses[: len(own)]
         played, learned = agent._play(rows, old, arrivals)
         queue.remove(learned)
         for backlog in self._backlogs:
@@ -101,6 +114,12 @@ class FusedPlay:
         in_time = math.ceil(count * _STRETCH_SECONDS / max(seconds, 1e-9))
         in_cache = _MOST_STRETCH_BYTES * count // max(1, rows.inputs.nbytes + rows.notes.nbytes)
         self._stretch = max(1, min(self._stretch * _MOST_GROWTH, in_time, in_cache))
+
+
+def _distinct(rounds: np.ndarray) -> int:
+    """How many arrivals come before any row's second. In one stretch a row has one loss."""
+    again = np.delete(np.arange(len(rounds)), np.unique(rounds, return_index=True)[1])
+    return int(again.min(initial=len(rounds)))
 
 
 class _Backlog:

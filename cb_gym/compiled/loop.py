@@ -35,6 +35,11 @@ def learn(state: Any, turn: Turn, action: int, probability: float, loss: float) 
     """Take in the loss of an earlier round, scaled to [0, 1]. A rare record lies outside."""
 
 
+@generic
+def predict(model: Any, x: np.ndarray, losses: np.ndarray) -> None:
+    """Write a model's predicted loss of each arm into `losses`."""
+
+
 def in_turn(count: int) -> np.ndarray:
     """The arrivals of so many rows, if each loss comes before the next round."""
     return _in_turn(1 << count.bit_length())[:count]
@@ -96,7 +101,7 @@ def play(
         chances = p[played * stride :][:n_arms]
         choose(state, Turn(t, inputs[row], masks[row], notes[row]), chances)
         if floor:
-            _lift(chances, masks[row], floor)
+            lift(chances, masks[row], floor)
         if key != AS_GIVEN:
             action = sample(chances, masks[row], uniform(key, t))
             if action < 0:
@@ -107,7 +112,7 @@ def play(
 
 
 @kernel(exact=True)
-def _lift(p: np.ndarray, mask: np.ndarray, floor: float) -> None:
+def lift(p: np.ndarray, mask: np.ndarray, floor: float) -> None:
     allowed = 0
     for arm in range(len(p)):
         allowed += mask[arm]

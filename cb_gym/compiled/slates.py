@@ -5,6 +5,7 @@ and each slot that is seen is a round to it. `PositionBias` says which those are
 """
 
 import copy
+import sys
 from abc import abstractmethod
 from typing import Any
 
@@ -14,9 +15,11 @@ from ..core.agent import Decision
 from ..core.errors import InputError
 from .draws import sample, uniform
 from .keeper import Keeper
-from .position_bias import PositionBias
+from .position_bias import PositionBias, examine, start_bias
 from .rankings import marginals
 from .reduction import Reduction
+from .responsive import play_world
+from .slate_worlds import Biased, Cascade
 
 _WORTH_REHEARSING = 100
 
@@ -116,6 +119,35 @@ class RepeatedDraws(SlotBySlot):
             agent.rounds_played += self._learn(agent, *each, estimate=not rehearses)
             self._draws += self.size
 
+    def play_block(self, agent: Any, block: Any, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The slates of a `Block`, and their probabilities. Each is learned before the next."""
+        space, bias, first = agent._actions, self._bias_of(agent), self._draws
+        if bias is not None and agent.scaled_losses(agent._contexts.zeros(1)) is None:
+            bias = None
+        if bias is not None and agent.loss_model() is None:
+            return self._play_one_by_one(agent, block)
+        identities = np.atleast_2d(space.one.identities(block.contexts))
+
+        def world_from(row: int) -> Any:
+            if bias is None:
+                click = space.loss_bounds[0] if space.slate.cascade else -sys.float_info.max
+                return Cascade(block.losses[row:], click)
+            own, scale = identities[min(row, len(identities) - 1) :], agent._scale
+            terms = agent.loss_model(), scale.origin, scale.width, np.zeros(space.count)
+            return Biased(block.losses[row:], own, bias, *terms)
+
+        self._draws += len(block) * self.size
+        return play_world(agent, block.contexts, block.masks, world_from, self.size, first)[:2]
+
+    def _play_one_by_one(self, agent: Any, block: Any) -> tuple[np.ndarray, np.ndarray]:
+        decisions = []
+        for row, context in enumerate(block.contexts):
+            decisions.append(
+                one := agent.act(context, None if block.masks is None else block.masks[row])
+            )
+            self.update(agent, one, block.losses[row, one.action])
+        return np.array([x.action for x in decisions]), np.array([x.probability for x in decisions])
+
     def take_back(self, agent: Any) -> None:
         agent.rounds_played -= self.size
         self._draws -= self.size
@@ -127,7 +159,7 @@ class RepeatedDraws(SlotBySlot):
     def keep(self, keeper: Keeper) -> None:
         self._draws = keeper.number("draws", self._draws, most=2**62)
         if keeper.loading and "bias" in keeper.values:
-            self._bias = PositionBias(self.size, len(keeper.values["bias"]["usual"]))
+            self._bias = start_bias(self.size, len(keeper.values["bias"]["usual"]))
         if self._bias is not None:
             keeper.part("bias", self._bias)
 
@@ -151,7 +183,7 @@ class RepeatedDraws(SlotBySlot):
     def _bias_of(self, agent: Any) -> PositionBias | None:
         """None for one slot, and for a cascade, which tells what was seen."""
         if self._bias is None and self.size > 1 and not agent._actions.slate.cascade:
-            self._bias = PositionBias(self.size, agent._actions.one.n_identities)
+            self._bias = start_bias(self.size, agent._actions.one.n_identities)
         return self._bias
 
     def _learn(self, agent: Any, decision: Decision, losses: Any, estimate: bool = True) -> int:
@@ -163,9 +195,9 @@ class RepeatedDraws(SlotBySlot):
                 known = np.full(self.size, np.nan)
                 known[[*slots]] = [loss for _, loss in slots.values()]
                 identities = agent._actions.one.identities(context)
-                arms = np.asarray(decision.action)
-                predicted = agent._scale.unscaled(scaled[0])
-                examined = bias.examined(identities, predicted, allowed, arms, known, estimate)
+                arms, examined = np.array(decision.action, np.int64), np.zeros(self.size, np.bool_)
+                predicted = np.array(agent._scale.unscaled(scaled[0]), float)
+                examine(bias, identities, predicted, allowed, arms, known, examined, estimate)
                 slots = {slot: each for slot, each in slots.items() if examined[slot]}
         for one, loss in slots.values():
             agent._update(one, one.action, loss)

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .agent import Decision
 from .errors import InputError
 from .seeds import Purpose, generator
 from .settings import build, number, parse_call, whole_number
@@ -34,8 +33,8 @@ class Delay:
     Attributes:
         mean: that of the delay, in rounds. Delays are geometric, and independent of all else.
         timeout: with one, only hits report, as clicks do. Silence for so many rounds is a miss,
-            which has the greatest possible loss, and so is a hit that reports later. Hits and
-            misses are both learned at that age.
+            which has the greatest possible loss, and so is a hit that reports later. A bandit
+            agent learns both sooner, by the `LagModel` of a `Decider`.
 
     >>> Delay(300, timeout=3000)
     Delay(mean=300, timeout=3000)
@@ -88,7 +87,7 @@ class Timing:
 
     @property
     def in_order(self) -> bool:
-        return not isinstance(self.delay, Delay) or self.timeout is not None
+        return not isinstance(self.delay, Delay)
 
     @property
     def held(self) -> int:
@@ -126,10 +125,10 @@ class FeedbackQueue:
         self.timing, self._seed, self._miss = timing, seed, timing.miss(spec)
         self._rounds, self._dues = np.zeros((2, 0), np.int64)
         self._scheduled = self._played = 0
-        self._held: dict[int, tuple[Decision, Any]] = {}
+        self._held: dict[int, Any] = {}
         self._late_from, self._late = 0, np.zeros(0, np.bool_)
 
-    def put(self, decision: Decision, loss: Any) -> list[tuple[Decision, Any]]:
+    def put(self, decision: Any, loss: Any, arm: str = "") -> list[tuple[Any, Any]]:
         """Add the next round, and take out all that have now arrived, in the order of arrival."""
         if not self.timing.held and self.timing.timeout is None:
             return [(decision, loss)]
@@ -206,12 +205,17 @@ class LagModel:
 
     def hear(self, arm: str, age: float, oldest: float) -> None:
         """A hit came at this age, when the first decision of all had the age `oldest`."""
-        at = int(_BINS_AN_OCTAVE * math.log2(1 + max(age, 0)))
-        for name in dict.fromkeys(("", _among(self.counts, arm))):
-            own = self.counts.setdefault(name, [])
-            own += [0] * (at + 1 - len(own))
-            own[at] += 1
-            self.quantiles[name] = self._quantile(own, oldest)
+        self.hear_many([(arm, age)], oldest)
+
+    def hear_many(self, hits: list[tuple[str, float]], oldest: float) -> None:
+        heard: dict[str, list[int]] = {}
+        for arm, age in hits:
+            at = int(_BINS_AN_OCTAVE * math.log2(1 + max(age, 0)))
+            for name in dict.fromkeys(("", _among(self.counts, arm))):
+                own = heard[name] = self.counts.setdefault(name, [])
+                own += [0] * (at + 1 - len(own))
+                own[at] += 1
+        self.quantiles |= {name: self._quantile(own, oldest) for name, own in heard.items()}
         if sum(self.counts[""]) >= _MOST_HITS:  # So it follows drift, and lets old arms go.
             halved = {name: [x // 2 for x in own] for name, own in self.counts.items()}
             self.counts = {name: own for name, own in halved.items() if any(own)}

@@ -136,8 +136,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         loss = self._answer(arm, row)
         if loss is not None:
             self._last = Shown(self._rounds, self._stored(), self.action_masks(), arm, (loss,))
-        self._at += 1
-        self.rows_used = len(self.log) if self.ended else int(self._positions[self._at - 1]) + 1
+        self.skip(1)
         self._in_round = self._rejected = loss is None
         if loss is None:
             return self._context(), 0.0, False, self.ended, self._rejection_info()
@@ -146,6 +145,16 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             self.render()
         info = {"accepted": True, "rows_used": self.rows_used}
         return self._context(row), 0.0 - loss, True, self.ended, info
+
+    def waiting_rows(self, most: int) -> np.ndarray:
+        """The log's rows that it will show next."""
+        assert self._rows is not None
+        return self._rows[self._at : self._at + most]
+
+    def skip(self, count: int) -> None:
+        """Move past so many of those."""
+        self._at += count
+        self.rows_used = len(self.log) if self.ended else int(self._positions[self._at - 1]) + 1
 
     def action_masks(self) -> np.ndarray:
         """True for each arm that the waiting row allows."""

@@ -17,7 +17,8 @@ from .rounds import has_features
 
 _SO_FAR = 2**62  # The last decision, until the transaction that knows it.
 _LEARNED = "SELECT count(*) FROM outcomes WHERE learned > 0 AND learned <= ?"
-_KEPT = "holdout", "control", "salt", "holdout_since", "retention", "budget", "learns_until"
+_KEPT: tuple[str, ...] = "holdout", "control", "salt", "holdout_since", "retention", "learns_until"
+_KEPT += "budget", "budget_since"
 
 
 class Change:
@@ -46,6 +47,8 @@ class Change:
             settings = self._with_another_agent(old, settings)
         frozen_at = 0 if self._agent is not None else old.events
         settings = operated(settings, _SO_FAR, frozen_at, **self._operation)
+        if settings.budget != was.budget and not (is_new or isinstance(old.agent, CheckedAgent)):
+            raise InputError(f"{was.agent} learns no more, so it cannot take a budget.")
         if self._origin is None:
             fresh = old.copy(settings)
             fresh.rounds.check_usual_arms()
@@ -69,7 +72,8 @@ class Change:
     def store(self, fresh: Learner) -> None:
         file, own = self._file, fresh.settings
         since: Any = {
-            name: min(getattr(own, name), file.latest) for name in ("agent_since", "holdout_since")
+            name: min(getattr(own, name), file.latest)
+            for name in ("agent_since", "holdout_since", "budget_since")
         }
         eras = [[min(last, file.latest), arms] for last, arms in own.earlier_arms]
         salt = own.salt.replace(str(_SO_FAR), str(file.latest))

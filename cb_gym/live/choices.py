@@ -36,10 +36,12 @@ class ArmChoices:
         place = self._agent._actions.arm(decision.action)
         return decision, Choice(round_.name(place), place, decision.probability, None)
 
-    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any) -> int:
+    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any, spend: Any) -> int:
         """`stored` is an action, its probability and its propensity. Return the slots not seen."""
         action = self._agent._actions.action(stored[0])
-        self._agent.update(Decision(action, stored[1], round_.context, round_.mask, memo), loss)
+        self._agent.update(
+            Decision(action, stored[1], round_.context, round_.mask, memo), loss, spend
+        )
         return 0
 
     def action(self, round_: Request, arm: Any) -> Any:
@@ -67,9 +69,9 @@ class DirectChoices(ArmChoices):
         place = decision.action
         return decision, Choice(round_.name(place), place, decision.probability, None)
 
-    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any) -> int:
+    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any, spend: Any) -> int:
         played = checked_arm(stored[0], self._agent.spec.n_arms), checked_probability(stored[1])
-        self._agent._learn_checked(round_.seen, round_.mask, *played, loss, memo)
+        self._agent._learn_checked(round_.seen, round_.mask, *played, loss, memo, spend)
         return 0
 
 
@@ -78,7 +80,7 @@ class NumberChoices(ArmChoices):
         decision = self._agent.act(round_.context, round_.mask)
         return decision, Choice(decision.arm, decision.arm, decision.probability, decision.density)
 
-    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any) -> int:
+    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any, spend: Any) -> int:
         action, probability, density = stored
         decision = Decision(action, probability, round_.context, None, memo, density=density)
         self._agent.update(decision, loss)
@@ -105,7 +107,7 @@ class SlateChoices(ArmChoices):
         names = [*map(round_.name, places)]
         return decision, Choice(names, places, decision.probability.tolist(), own)
 
-    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any) -> int:
+    def learn(self, round_: Request, stored: Any, loss: Any, memo: Any, spend: Any) -> int:
         agent, before = self._agent, self._agent.rounds_learned
         agent.update(Decision(stored[0], stored[1], round_.context, round_.mask), loss)
         return len(loss) - (agent.rounds_learned - before)

@@ -115,8 +115,13 @@ def prepare(
         cascade=cascade,
         action_range=spec.action_range and list(spec.action_range),
         was_untrained=was_untrained,
+        budget=spec.budget,
     )
     settings = operated(settings, 0, 0, **operation)
+    if settings.budget != spec.budget and not isinstance(agent, CheckedAgent):
+        raise InputError(f"{agent.name} learns no more, so it cannot take a budget.")
+    if settings.budget != spec.budget:
+        agent.set_budget(settings.budget)
     snapshot = Snapshot(0, '{"encoded": 1}', _saved(agent, trusted))
     Learner.of(snapshot, settings, "the new file", trusted).rounds.check_usual_arms()
     if not isinstance(agent, CheckedAgent | Frozen):
@@ -132,6 +137,7 @@ def operated(
     control: Any = None,
     retention: float | None = None,
     learn: bool | None = None,
+    budget: float | None = None,
 ) -> Settings:
     """With those of the settings that are given, after so many decisions and events."""
     own: dict[str, Any] = {}
@@ -148,7 +154,12 @@ def operated(
         own["retention"] = None if retention == math.inf else positive("retention", retention)
     if learn is not None and flag("learn", learn) != (settings.learns_until is None):
         own["learns_until"] = None if learn else events
+    if budget is not None and budget != settings.budget:
+        own["budget"] = None if budget == math.inf else float(positive("budget", budget))
+        own["budget_since"] = latest
     settings = replace(settings, holdout=share, **own)
+    if own.get("budget") and settings.learns_until is not None:
+        raise InputError("An agent keeps to a budget by learning, so it cannot have learn=False.")
     if settings.retention and settings.retention <= (settings.timeout or 0):
         raise InputError("retention must be longer than timeout, or no decision would mature.")
     return settings

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from ..core.actions.slates import Slate
 from ..core.errors import InputError, RunError, warn
+from ..core.round_checks import checked_spend
 from ..core.settings import flag
 from ..data.encoder import Encoder
 from ..data.logs.decider_file import DeciderFile, create_file, decision_id, new_token, store_at
@@ -104,6 +105,7 @@ class Decider:
         control: Any = None,
         retention: float | None = None,
         learn: bool | None = None,
+        budget: float | None = None,
         exist_ok: bool = False,
         allow_pickle: bool = False,
     ) -> Self:
@@ -128,6 +130,7 @@ class Decider:
                 still loses nothing, but a power cut may take the latest calls.
             holdout, control: the share of units that always get one arm, by default the first.
             retention: decisions are deleted after so many seconds.
+            budget: the mean spend a decision that the agent keeps to. Rewards then need `spend`.
             learn: False serves the agent as it is, and only logs.
             exist_ok: open the file if it is there. A setting that is given must be the file's.
             allow_pickle: for an agent that holds estimators or functions.
@@ -149,6 +152,7 @@ class Decider:
             "control": control,
             "retention": retention,
             "learn": learn,
+            "budget": budget,
         }
         with contextlib.closing(store := store_at(path)), store.lock:
             try:
@@ -177,16 +181,18 @@ class Decider:
         self._keep_up(works=waits, waits=waits)
         return made
 
-    def reward(self, id: str, reward: Any, *, key: Any = None) -> bool:
+    def reward(self, id: str, reward: Any, *, spend: float | None = None, key: Any = None) -> bool:
         """Store a decision's reward, to be learned when due. False if known already, or late.
 
         Another reward than the one that is stored is an error, unless it has a `key` of its own,
         such as an order's number: rewards with different keys add up. A slate takes one for each
-        slot, with None for a slot that was not seen.
+        slot, with None for a slot that was not seen. `spend` is what it used up; a decision that
+        gets no reward has spent nothing.
         """
         decision, given = self._parsed(id), self._file.settings.kind.checked_reward(reward)
         key = "" if key is None else _name("key", key)
-        while (outcome := self._replica.transact(self._reward, *decision, given, key)) == "again":
+        told = given, None if spend is None else float(checked_spend(spend)), key
+        while (outcome := self._replica.transact(self._reward, *decision, *told)) == "again":
             self._replica.keep_up(works=True)
         self._keep_up(works=True)
         if outcome == "late":
@@ -218,14 +224,15 @@ class Decider:
         control: Any = None,
         retention: float | None = None,
         learn: bool | None = None,
+        budget: float | None = None,
     ) -> None:
         """Change those of `create`'s settings that are given, for all processes.
 
         Open decisions keep their ids. A new agent first learns the stored history, while the old
-        one goes on deciding.
+        one goes on deciding. A `budget` of `math.inf` lifts it.
         """
         given = {"agent": agent, "arms": arms, "floor": floor, "timeout": timeout, "learn": learn}
-        given |= {"holdout": holdout, "control": control, "retention": retention}
+        given |= {"holdout": holdout, "control": control, "retention": retention, "budget": budget}
         change = Change(self._file, self._replica, self._trusted, **given)
         self._settle()
         with self._replica.working():
@@ -407,19 +414,21 @@ class Decider:
         shown = choice.arm, choice.probability, learner.choices.density(choice), bool(held_out)
         return StoredDecision(decision_id(number, token), *shown)
 
-    def _reward(self, number: int, token: int, reward: Any, key: str) -> str:
+    def _reward(self, number: int, token: int, reward: Any, spend: Any, key: str) -> str:
         file, ledger, learner = self._file, self._ledger, self._replica.learner
         if learner is None or not self._replica.is_fit:
             return "again"
-        if not ledger.is_new(entry := ledger.entry(number, token), reward, key):
+        if not ledger.is_new(entry := ledger.entry(number, token), reward, spend, key):
             return "known"
+        if file.settings.budget and number > file.settings.budget_since and not entry.held_out:
+            checked_spend(spend)
         if file.settings.offset is None and (shown := with_offset(file.settings, reward)):
             file.change(shown)
             return "again"
         ledger.tick()
         if not (is_late := ledger.is_late(entry)):
             learner.check_reward(reward, file.feedback)
-        ledger.add_reward(entry, reward, key)
+        ledger.add_reward(entry, reward, spend, key)
         # Silence can wait: this may be the first reward of a batch.
         ledger.settle(AT_ONCE, with_silence=False)
         return "late" if is_late else "taken"

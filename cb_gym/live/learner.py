@@ -1,5 +1,6 @@
 """One process's copy of the agent. The same snapshot and events give every process the same one."""
 
+import contextlib
 import copy
 import io
 import json
@@ -61,6 +62,8 @@ class Learner:
         self._is_compiled, self._learns = (
             isinstance(agent, x) for x in (CompiledAgent, CheckedAgent)
         )
+        if self._learns:
+            agent.set_budget(settings.budget)
         self.choices = choices_of(agent)
         agent._contexts._watching = False  # It would take an encoded record for a user's array.
         agent.reseed(self._seed)
@@ -93,19 +96,19 @@ class Learner:
         """
         agent, spec, settings = self.agent, self.agent.spec, self.settings
         if settings.learns_columns:
-            history = [each for each in history if each[3].startswith("{")]
+            history = [each for each in history if each[4].startswith("{")]
             terms = {name: getattr(spec, name) for name in _TERMS}
             count = len(settings.usual if settings.names is None else settings.names)
             if among_candidates:
                 count = room_for(agent, max(count, spec.n_arms), spec.slate)
-            scored = [(settings.kind.best(reward) or 0, *rest) for reward, *rest in history]
+            scored = [(settings.kind.best(reward) or 0, *rest) for reward, _, *rest in history]
             usual = [arm for _, arms in settings.earlier_arms for arm in arms] + settings.usual
             problem = problem_of(scored, usual, count or spec.n_arms, among_candidates, **terms)
             with warnings.catch_warnings(action="ignore", category=CBGymWarning):
                 agent.reset(problem, seed=agent.run_seed)
         fresh = Learner(agent, settings, self._trusted)
-        for reward, *stored in history:
-            fresh._learn(reward, stored)
+        for reward, spend, *stored in history:
+            fresh._learn(reward, spend, stored)
         fresh.events, fresh.rewards, fresh.novelty = self.events, self.rewards, Novelty()
         fresh.is_relearned = True
         fresh._warm()
@@ -174,7 +177,7 @@ class Learner:
             self._resize(event.room)
         elif event.stored is not None and self._goes_on(event):
             due = self._is_compiled and self.agent.refit_at
-            self._learn(event.reward, event.stored)
+            self._learn(event.reward, event.spend, event.stored)
             self.rewards, self._since_refit = self.rewards + 1, self._since_refit + 1
             if due and due != self.agent.refit_at:
                 self._since_refit = 0
@@ -184,7 +187,7 @@ class Learner:
     def _goes_on(self, event: Event) -> bool:
         return (last := self.settings.learns_until) is None or event.number <= last
 
-    def _learn(self, reward: Any, stored: Any) -> None:
+    def _learn(self, reward: Any, spend: float | None, stored: Any) -> None:
         """`stored` holds the columns of `STORED`."""
         number, token, record, arms, arm, action, probability, propensity, note = stored
         if number <= self.settings.agent_since:
@@ -204,7 +207,10 @@ class Learner:
         memo = None if note is None else np.frombuffer(note, "<f8")
         if self._learns:
             chosen = action, unpacked(probability), unpacked(propensity)
-            self.unseen += self.choices.learn(round_, chosen, self._loss(reward), memo)
+            counts = self.settings.budget is None or number > self.settings.budget_since
+            with contextlib.nullcontext() if counts else self.agent._unpaced():
+                told = self._loss(reward), memo, (spend or 0.0) if self.settings.budget else None
+                self.unseen += self.choices.learn(round_, chosen, *told)
         if is_longer and len(round_.names) > 4 * room:
             self._resize(room)
 

@@ -27,11 +27,11 @@ _EVENTS_A_SNAPSHOT, _SNAPSHOT_BYTES_AN_EVENT = 1000, 500
 _SWEEPS_A_RETENTION, _DAY = 16, 86_400.0
 
 _EVENTS_FROM = f"""
-    SELECT e.number, e.mark, e.room, e.reward, {STORED}
+    SELECT e.number, e.mark, e.room, e.reward, e.spend, {STORED}
     FROM events e LEFT JOIN decisions d ON d.number = e.decision
     WHERE e.number >= ? ORDER BY e.number LIMIT ?"""
 _HISTORY = f"""
-    SELECT o.reward, {STORED} FROM outcomes o JOIN decisions d ON d.number = o.decision
+    SELECT o.reward, o.spend, {STORED} FROM outcomes o JOIN decisions d ON d.number = o.decision
     WHERE o.decision < ? AND o.learned > ? AND o.learned <= ? AND NOT coalesce({{}}, FALSE)
     ORDER BY o.decision DESC LIMIT 1024"""
 _OFFERS = "SELECT DISTINCT arms FROM decisions WHERE arms IS NOT NULL LIMIT 2"
@@ -182,7 +182,7 @@ class Replica:
             if not rows:
                 break
             found += [(miss if x is None else unpacked(x), *stored) for x, *stored in rows]
-            before = rows[-1][1]
+            before = rows[-1][2]
         return found[::-1]
 
     def arms_vary(self, usual: list[Any] | None) -> bool:
@@ -251,11 +251,11 @@ class Replica:
         if last and not (rows and rows.pop(0)[:2] == (last, learner.mark)):
             return None
         events = []
-        for at, (number, mark, room, reward, *stored) in enumerate(rows, last + 1):
+        for at, (number, mark, room, reward, spend, *stored) in enumerate(rows, last + 1):
             with file.intact(f", at event {at:,}"):
                 if number != at or room == 0 or (stored[0] is None) != (reward is None):
                     raise ValueError("it is missing, or its decision is")
-                events.append(Event(at, mark, room, unpacked(reward), stored[0] and stored))
+                events.append(Event(at, mark, room, unpacked(reward), spend, stored[0] and stored))
         return events
 
     def _note_snapshot(self) -> int:

@@ -58,7 +58,16 @@ def test_under_a_timeout_all_is_learned_at_one_age_and_a_late_hit_is_a_miss():
     assert (losses[hits] == 0).mean() == pytest.approx(1 - 0.9**7, abs=0.02)
 
 
-@pytest.mark.parametrize("delay", [Delay(40), Delay(40, timeout=50), Delay(3, timeout=0)], ids=repr)
+def test_under_a_long_timeout_it_learns_when_most_hits_have_come_and_counts_truly():
+    numbers, ages, losses = heard(delay=Delay(9, timeout=2_000))
+    assert np.median(ages) == pytest.approx(stats.geom.ppf(0.9, 0.1) - 1, rel=0.25)
+    assert len(set(numbers)) < len(numbers)  # Some hits came after their misses.
+    true = CLICKS.block(0, 0, 20_000).losses[:, 1]
+    assert len(losses) == pytest.approx(20_000, abs=40)
+    assert (losses == 0).sum() == pytest.approx((true == 0).sum(), abs=20)
+
+
+@pytest.mark.parametrize("delay", [Delay(40), Delay(4, timeout=50), Delay(3, timeout=0)], ids=repr)
 @pytest.mark.parametrize(
     ("env", "name"),
     [

@@ -60,6 +60,9 @@ class Arms(ActionSpace):
             return None
         return expected[np.arange(len(actions)), actions] - expected.min(axis=1)
 
+    def groups(self, contexts: Any, actions: Any) -> list[str]:
+        return [str(int(each)) for each in actions]
+
     def arms_in(self, actions: np.ndarray) -> np.ndarray:
         return actions[:, None]
 
@@ -187,6 +190,9 @@ class Offered(Arms):
 
     def identities(self, context: Any) -> np.ndarray:
         return ids_in(context)
+
+    def groups(self, contexts: Any, actions: Any) -> list[str]:
+        return [*map(str, ids_in(contexts[np.arange(len(actions)), actions]).tolist())]
 
     def label(self, decision: Decision) -> Decision:
         own = ids_in(decision.context[decision.action]).item()

@@ -146,6 +146,10 @@ class ActionSpace(ABC):
         """The kernels' number for an action of the env."""
         return self.last_arm(self.checked_many([action]))
 
+    def groups(self, contexts: Any, actions: Any) -> list[str]:
+        """For checked actions, the name under which each one's lags are counted."""
+        return [""] * len(actions)
+
     def last_arm(self, actions: np.ndarray) -> int:
         """What an adversary sees of the last of some checked actions."""
         return self.arms_in(actions[-1:]).item(0)

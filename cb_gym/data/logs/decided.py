@@ -34,7 +34,7 @@ _VALUES_AT_ONCE = 2**22
 _MOST_MASKED = 2**27  # Rows × arms.
 
 _BRIEF = "d.number d.time d.arm d.unit d.held_out o.reward o.late o.cancelled"
-_WHOLE = f"{_BRIEF} d.token d.record d.arms d.probability d.propensity"
+_WHOLE = f"{_BRIEF} d.token d.record d.arms d.probability d.propensity o.spend"
 
 
 class Decided(NamedTuple):
@@ -99,6 +99,7 @@ def decisions_of(path: Path) -> pd.DataFrame:
             "probability": [*rows.probability],
             **settings.kind.columns(rows),
             "reward": [math.nan if x is None else x for x in rows.reward],
+            **({"spend": rows.spend.astype(float)} if rows.spend.notna().any() else {}),
             "timed_out": rows.timed_out,
             "late_reward": [math.nan if x is None else x for x in rows.late],
             **{name: rows[name] for name in ("mature", "unit", "held_out", "cancelled")},
@@ -155,6 +156,8 @@ def _log_of(read: list[Decided], source: str, columns: Columns | None, loss_rang
     rows, chances, terms = settings[0].kind.for_log(rows)
     terms |= {"loss_range": loss_range or _loss_range(settings), "times": rows.time}
     terms |= {"units": rows.unit if rows.unit.notna().any() else None}
+    if rows.spend.notna().any():
+        terms["spend"] = rows.spend.astype(float).fillna(0)
     origin = Origin(source, rows.line.to_numpy(np.int64), "decision")
     contexts, frame = _contexts(records := _parsed(rows.record), origin, columns)
     actions, names = terms.pop("actions", None), None

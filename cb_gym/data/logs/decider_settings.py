@@ -39,7 +39,7 @@ class Settings:
         earlier_arms: each former `arms`, after the number of the last decision that it served.
         learns_until: the last event that it learns, if it has stopped.
         salt, holdout_since: what draws the hold-out, and the last decision before it did.
-        budget: a mean spend a decision.
+        budget, budget_since: a mean spend of the decisions after this one.
     """
 
     agent: str
@@ -67,6 +67,7 @@ class Settings:
     holdout_since: int = 0
     retention: float | None = None
     budget: float | None = None
+    budget_since: int = 0
 
     @cached_property
     def kind(self) -> "ArmKind":

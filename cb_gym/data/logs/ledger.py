@@ -15,17 +15,18 @@ STORED = "d.number, d.token, d.record, d.arms, d.arm, d.action, d.probability, d
 
 _ROWS = f"""
     SELECT d.time, d.held_out, o.decision, o.reward, o.time, o.parts, o.late, o.learned,
-        o.cancelled, {STORED}
+        o.cancelled, o.spend, {STORED}
     FROM decisions d LEFT JOIN outcomes o ON o.decision = d.number"""
 _ONE = f"{_ROWS} WHERE d.number = ?"
 _NEXT = f"{_ROWS} WHERE d.number > ? AND o.learned IS NULL ORDER BY d.number LIMIT 1"
 _NEXT_HELD = """
     SELECT decision FROM outcomes WHERE learned IS NULL AND decision > ? ORDER BY 1 LIMIT 1"""
-_COLUMNS = "reward, time, parts, late, learned, cancelled"
-_ADD_OUTCOME = f"INSERT INTO outcomes ({_COLUMNS}, decision) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_COLUMNS = "reward, time, parts, late, learned, cancelled, spend"
+_ADD_OUTCOME = f"INSERT INTO outcomes ({_COLUMNS}, decision) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _SET_OUTCOME = f"UPDATE outcomes SET {' = ?,'.join(_COLUMNS.split(','))} = ? WHERE decision = ?"
 _ADD_DECISION = "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_ADD_EVENT = "INSERT INTO events (number, mark, decision, reward, room) VALUES (?, ?, ?, ?, ?)"
+_ADD_EVENT = """
+    INSERT INTO events (number, mark, decision, reward, spend, room) VALUES (?, ?, ?, ?, ?, ?)"""
 _SET_BACK = "UPDATE decisions SET time = ? WHERE number > ? AND time > ?"
 
 
@@ -36,6 +37,7 @@ class Event(NamedTuple):
     mark: int
     room: int | None
     reward: Any
+    spend: float | None
     stored: Any
 
 
@@ -45,8 +47,9 @@ class Entry:
     def __init__(self, row: Any) -> None:
         self.time, self.held_out, self.is_listed = float(row[0]), row[1], row[2] is not None
         reward, self.heard, self.parts, late, self.learned, self.cancelled = row[3:9]
-        self.reward, self.late, self.stored = unpacked(reward), unpacked(late), row[9:]
-        self.number, self.token, self.arm = row[9], row[10], row[13]
+        self.spend = row[9]
+        self.reward, self.late, self.stored = unpacked(reward), unpacked(late), row[10:]
+        self.number, self.token, self.arm = row[10], row[11], row[14]
 
     @property
     def id(self) -> str:
@@ -83,17 +86,20 @@ class Ledger:
         if not 0 < file.progress.began <= when:
             file.progress.began, file.is_changed = when, True
 
-    def add_event(self, entry: Entry | None, reward: Any = None, room: int | None = None) -> None:
+    def add_event(
+        self, entry: Entry | None, reward: Any = None, spend: Any = None, room: int | None = None
+    ) -> None:
         file = self._file
         if not self.added:
             self.added_after = file.mark
         file.events, file.mark = file.events + 1, (mark := new_token())
-        file.write(_ADD_EVENT, (file.events, mark, entry and entry.number, packed(reward), room))
-        self.added.append(Event(file.events, mark, room, reward, entry and entry.stored))
+        own = entry and entry.number, packed(reward), spend, room
+        file.write(_ADD_EVENT, (file.events, mark, *own))
+        self.added.append(Event(file.events, mark, room, reward, spend, entry and entry.stored))
 
     def entry(self, number: int, token: int) -> Entry:
         rows = self._file.execute(_ONE, (number,))
-        if not rows or rows[0][10] != token:
+        if not rows or rows[0][11] != token:
             raise self.unknown(decision_id(number, token))
         with self._file.intact(f", at decision {number}"):
             return Entry(rows[0])
@@ -103,29 +109,37 @@ class Ledger:
             f"Unknown id {id!r:.60}: no decision in {self._file.name} has it, or it was deleted."
         )
 
-    def is_new(self, entry: Entry, reward: Any, key: str) -> bool:
+    def is_new(self, entry: Entry, reward: Any, spend: float | None, key: str) -> bool:
         """False for a reward that is stored already."""
         if entry.cancelled:
             raise InputError(f"The decision {entry.id} was cancelled, so it takes no reward.")
-        known = self._parts(entry).get(key, [None])[0]
+        known, spent = self._parts(entry).get(key, [None, None])
         if known is not None and known != reward:
             raise InputError(
                 f"The decision {entry.id} has the reward {packed(known)} already, so it cannot "
                 f"get {packed(reward)}. To add a second purchase, give each its own key=."
             )
+        if known is not None and spent != spend:
+            raise InputError(f"The decision {entry.id} has the spend {spent} already, not {spend}.")
         return known is None
 
     def is_late(self, entry: Entry) -> bool:
         timeout = self._file.settings.timeout
         return bool(timeout and self.now >= entry.time + timeout)
 
-    def add_reward(self, entry: Entry, reward: Any, key: str) -> None:
+    def add_reward(self, entry: Entry, reward: Any, spend: float | None, key: str) -> None:
         """It is held until it is due. If its decision was learned, it corrects that at once."""
         file, feedback, kind = self._file, self._file.feedback, self._file.settings.kind
         if key or entry.parts:
-            entry.parts = json.dumps(self._parts(entry) | {key: [reward, None]})
+            entry.parts = json.dumps(self._parts(entry) | {key: [reward, spend]})
+        if spend is not None:
+            entry.spend = spend + (entry.spend or 0.0)
         if self.is_late(entry):
             entry.late = reward if entry.late is None else kind.added(entry.late, reward)
+            if spend and entry.learned:  # Its reward does not count, but its spend does.
+                self.add_event(entry, kind.miss, spend)
+                feedback.lags.owe(kind.group(entry.arm))
+                file.is_changed = True
             return self._save(entry)
         before, when, file.is_changed = entry.reward, max(self.now, self._reading), True
         entry.reward = reward if before is None else kind.checked_reward(kind.added(before, reward))
@@ -141,11 +155,11 @@ class Ledger:
             return self._learn(entry)
         if entry.learned is None:
             file.progress.holds_any = True
-        elif entry.learned and is_news:
+        elif entry.learned and (is_news or spend):
             # A second purchase takes the place of a miss, if there are any.
             replaces = before is None or bool(feedback.missed or feedback.misses)
             extra = reward if before is None else kind.added(kind.miss, reward)
-            self.add_event(entry, extra if replaces else entry.reward)
+            self.add_event(entry, extra if replaces else entry.reward, spend)
             if replaces:
                 feedback.lags.owe(kind.group(entry.arm))
         return self._save(entry)
@@ -226,22 +240,21 @@ class Ledger:
         """Those that were held out are not, so that they stay a fair sample."""
         file, kind = self._file, self._file.settings.kind
         reward, lags, file.is_changed = _or(entry.reward, kind.miss), file.feedback.lags, True
-        if not (
-            entry.held_out or (reward == kind.miss and lags.passes_over(kind.group(entry.arm)))
-        ):
-            self.add_event(entry, reward)
+        is_nothing = reward == kind.miss and not entry.spend
+        if not (entry.held_out or (is_nothing and lags.passes_over(kind.group(entry.arm)))):
+            self.add_event(entry, reward, entry.spend)
         entry.learned = 0 if entry.held_out else file.events
         self._save(entry)
 
     def _parts(self, entry: Entry) -> dict[str, Any]:
         if entry.parts:
             return json.loads(entry.parts)
-        return {} if (only := _or(entry.reward, entry.late)) is None else {"": [only, None]}
+        return {} if (only := _or(entry.reward, entry.late)) is None else {"": [only, entry.spend]}
 
     def _save(self, entry: Entry) -> None:
         own = packed(entry.reward), entry.heard, entry.parts, packed(entry.late), entry.learned
         statement = _SET_OUTCOME if entry.is_listed else _ADD_OUTCOME
-        self._file.write(statement, (*own, entry.cancelled, entry.number))
+        self._file.write(statement, (*own, entry.cancelled, entry.spend, entry.number))
 
 
 def _or(value: Any, otherwise: Any) -> Any:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -214,6 +215,11 @@ class _Punisher:
         losses[0, favourite] = 1 - losses[0, favourite]
         expected[0, favourite] = 1 - expected[0, favourite]
         return Block(block.contexts, losses, expected, block.masks)
+
+    def play_block(self, agent: Any, block: Block) -> tuple[Any, ...]:
+        from .punisher import play_against
+
+        return play_against(agent, self._plays, float(self._memory), block)
 
     def observe(self, action: int) -> None:
         plays = self._plays[self._context]

@@ -1,13 +1,17 @@
 """A Python agent's part in a round, the same in a live run and in a replay."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from ...core.agent import Agent, Decision, extras_of, told
+from ...core.conversions import queue_of
 from ...core.errors import InputError
-from ...core.feedback import FeedbackQueue, Timing
+from ...core.feedback import Timing
 from ...core.round_checks import checked_probability
+from ...core.spec import Spec
+from ...envs.wrappers.fair import FairEnv
 
 
 def decide(
@@ -30,15 +34,21 @@ def decide(
 class Teacher:
     """Hands an agent its losses as they arrive, with the `spend` and `info` that it asks for."""
 
-    def __init__(self, agent: Agent, queue: FeedbackQueue) -> None:
-        self._agent, self._queue, self._extras = agent, queue, extras_of(agent)
+    def __init__(self, agent: Agent, env: FairEnv, timing: Timing, seed: int, spec: Spec) -> None:
+        self._agent, self._env, self._extras = agent, env, extras_of(agent)
+        self._queue, self._actions = queue_of(timing, seed, spec), spec.actions
 
     def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
-        if hasattr(self._agent, "update"):  # A trained RL agent learns no more.
-            sent: Any = decision, told(self._extras, info)
-            arrived: list[Any] = self._queue.put(sent, loss)
-            for (due, keywords), its_loss in arrived:
-                self._agent.update(due, its_loss, **keywords)
+        """Of the round that its env has just played."""
+        if not hasattr(self._agent, "update"):  # A trained RL agent learns no more.
+            return
+        env, arm, converts = self._env, "", self._queue.timing.timeout is not None
+        if converts:
+            arm = self._actions.groups(env.context[None], [env.arm])[0]
+        sent = decision, told(self._extras, info)
+        for (due, keywords), its_loss in self._queue.put(sent, loss, arm):
+            # A late hit is a round of its own, and a `Decision` counts once.
+            self._agent.update(copy.copy(due) if converts else due, its_loss, **keywords)
 
 
 def takes_masks(agent: Agent) -> bool:

@@ -7,15 +7,18 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from ...compiled.fused import can_fuse
 from ...compiled.scoring import Scorer
 from ...core.agent import Agent
 from ...core.errors import InputError
-from ...core.feedback import FeedbackQueue, Timing
+from ...core.feedback import Timing
 from ...core.record import Curve
 from ...core.spec import Spec
+from ...envs.resolve import under_transparent
 from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes
 from ...offline.rollback import checkpoint
 from ..plan.lineup import is_trained
+from .fused_replay import replay_fused
 from .python_agent import Teacher, decide, timing_keywords
 from .trained import begin
 
@@ -35,9 +38,15 @@ def play_replay(
     played: list[tuple[int, float]] = []
     served.after_step += [lambda: played.append((int(served.arm), served.loss)), lambda: advance(1)]
     served.reset()
+    fused = None
     if isinstance(learner, Agent) or is_trained(learner):
         begin(learner, served, horizon, seed)
-        _play_agent(served, learner, rounds, FeedbackQueue(timing, seed, Spec.of(env)))
+        spec = Spec.of(env)
+        is_plain = timing == Timing() and spec.budget is None and under_transparent(env) is replay
+        if can_fuse(learner) and is_plain:
+            fused = replay_fused(replay, learner, rounds, advance)
+        else:
+            _play_agent(served, learner, rounds, Teacher(learner, served, timing, seed, spec))
     elif not getattr(learner, "replays_logs", False):
         raise InputError(
             "This trainer steps the env itself, so it would learn from rejected rows, and its "
@@ -47,15 +56,15 @@ def play_replay(
         late = timing_keywords(learner, timing)
         learner.train(served, rounds=horizon, seed=learner_seed(learner, seed), **late)
     log_rows = len(replay.log)
-    if not played:
+    arms, losses = fused or np.array(played).reshape(-1, 2).T
+    if not len(arms):
         raise InputError(
             f"None of the log's {log_rows:,} rows was accepted. Its least probability is "
             f"{replay.floor:.3g}, and about that share of the rows become rounds. Use a longer "
             "log, or accept some bias with a higher floor."
         )
     scorer = Scorer(replay.log.space, horizon)
-    arms, losses = map(np.array, zip(*played, strict=True))
-    scorer.add_played(losses, arms)
+    scorer.add_played(losses.copy(), arms.astype(np.int64))
     counters = {"rows_used": replay.rows_used, "log_rows": log_rows}
     error = _shared_error(losses, replay.rows_used / log_rows, replay.loss_range)
     return scorer.curve(), counters | {"loss_error": error}
@@ -69,9 +78,8 @@ def _shared_error(losses: np.ndarray, share: float, loss_range: tuple[float, flo
     return math.sqrt(share * np.append(losses, loss_range).var(ddof=1) / len(losses))
 
 
-def _play_agent(env: FairEnv, agent: Agent, rounds: int, queue: FeedbackQueue) -> None:
+def _play_agent(env: FairEnv, agent: Agent, rounds: int, teacher: Teacher) -> None:
     replay: Any = env.unwrapped
-    teacher = Teacher(agent, queue)
     context, info = env.reset()
     while env.played < rounds and not replay.ended:
         take_back = checkpoint(agent)

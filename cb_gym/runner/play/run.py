@@ -16,7 +16,7 @@ from ...compiled.fused import FusedPlay
 from ...compiled.scoring import Scorer
 from ...core.agent import extras_of
 from ...core.errors import InputError, RunError
-from ...core.feedback import FeedbackQueue
+from ...core.feedback import Timing
 from ...core.optimum import OVERSPENT, below_cheapest
 from ...core.problem import Problem, Stream
 from ...core.record import Curve, RunRecord
@@ -145,7 +145,9 @@ class _Run:
 
     def _play(self, learner: Any) -> Curve:
         task, entry = self._task, self._task.env
-        fuses = task.agent.fuses and entry.spec.slate is None
+        # Only a slate's own env tells a log each slot's chance, and holds its losses back.
+        is_plain = self._log is None and entry.timing == Timing()
+        fuses = task.agent.fuses and (is_plain or entry.spec.slate is None)
         if fuses and isinstance(entry.source, Problem) and entry.source.fuses:
             return self._fused(entry.source, learner)
         if entry.replays:
@@ -193,10 +195,18 @@ class _Run:
         timing = task.env.timing.batch, task.env.timing.delay, task.seed
         player = FusedPlay(agent, *timing)
         scorer = Scorer(kind, rounds, task.env.against, spec.budget)
-        last_action = -1
+        last_action, against = -1, None
+        if task.env.timing == Timing() and spec.budget is None and agent._reduction is None:
+            against = getattr(problem.adversary(task.seed), "play_block", None)
         while scorer.rounds < rounds:
-            block = stream.next_block(last_action, most=self._test.due - scorer.rounds)
-            actions, probabilities = player.play(block)
+            start, most = scorer.rounds, self._test.due - scorer.rounds
+            if against is None:
+                block = stream.next_block(last_action, most)
+                actions, probabilities = player.play(block)
+            else:
+                stop = start + min(most, problem.rounds_at_once)
+                ahead = problem.checked_block(task.seed, start, stop)
+                block, actions, probabilities = against(agent, ahead)
             if self._log is not None:
                 losses, info = kind.losses_of(block, actions)
                 played = block.contexts, block.masks, actions, probabilities, losses
@@ -210,7 +220,7 @@ class _Run:
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
         rounds, spec, seed = self._task.env.rounds, self._task.env.spec, self._task.seed
         begin(agent, env, rounds, seed)
-        teacher = Teacher(agent, FeedbackQueue(self._task.env.timing, seed, spec))
+        teacher = Teacher(agent, env, self._task.env.timing, seed, spec)
         kind = spec.actions
         for number in range(rounds):
             self._round = number

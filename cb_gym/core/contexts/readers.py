@@ -112,7 +112,11 @@ class Reader:
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
         """A checked copy of one context, as the env gives it and as kernels read it."""
         ready = type(context) is np.ndarray and context.dtype is _FLOAT32
-        given = context.copy() if ready and context.shape == self.shape else self.array(context)
+        given = context.copy() if ready and context.shape == self.shape else None
+        if type(context) is dict and self.encoder is not None:
+            given = self.encoder.transform_one(context)
+        if type(given) is not np.ndarray or given.shape != self.shape:
+            given = self.array(context)
         seen = self.standardised(given) if self.raw else given
         length = math.hypot(*seen.tolist()) if self._few else math.sqrt(np.vdot(seen, seen))
         if not length <= self._ordinary:
@@ -131,6 +135,8 @@ class Reader:
         return given, seen
 
     def array(self, context: Any) -> np.ndarray:
+        if self.encoder is None and type(context) is np.ndarray:
+            return checked_context(context, self.shape)
         if hasattr(context, "columns") and self.encoder is not None:
             if len(context) != 1:
                 raise InputError(

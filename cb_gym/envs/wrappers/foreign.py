@@ -42,7 +42,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         self._envs, self._idle = [env], deque([env])
         self._in_round = False
         self._context = np.empty(0, np.float32)
-        self._mask = np.ones(spec.n_arms, np.bool_)
+        self._mask = self._unmasked = np.ones(spec.n_arms, np.bool_)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -77,7 +77,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
             checked_spend(info.get("spend"), 'info["spend"]')
         (low, top), reward = self.bandit_spec.loss_bounds, checked_reward(reward)
         if self.bandit_spec.slate is None:  # One of ours has dealt with its masks and its range.
-            if self._mask.all() or self._mask[action]:
+            if self._mask is self._unmasked or self._mask.all() or self._mask[action]:
                 if self._greatest_loss is None or -reward > self._greatest_loss:
                     self._greatest_loss = -reward
             else:
@@ -117,8 +117,12 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
     def _draw(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         env = self._idle[0]
         observation, info = env.reset(seed=seed, options=options)
-        context = self._contexts.standardised(self._contexts.array(observation))
-        mask = self._actions.within(context, round_mask(env, info, self._actions.count))
+        context, mask = (
+            self._contexts.standardised(self._contexts.array(observation)),
+            self._unmasked,
+        )
+        if self.bandit_spec.masked or "action_mask" in info:
+            mask = self._actions.within(context, round_mask(env, info, self._actions.count))
         drawn = Round(observation, context, mask)
         self._drawn.append((self._idle.popleft(), drawn, info))
 

@@ -147,7 +147,9 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
             self._losses.append(loss)
             spend = outcome[4].get("spend")
             spend = checked_spend(spend, 'info["spend"]') if self._has_budget else spend
-            self._spends.append(float(spend) if isinstance(spend, Real) else math.nan)
+            self._spends.append(
+                float(spend) if spend is not None and isinstance(spend, Real) else math.nan
+            )
             if expected is not None and spends is not None:
                 self._means.append((expected, spends, self._mask))
             if expected is not None:  # A forbidden arm costs what it cost, and is never the best.

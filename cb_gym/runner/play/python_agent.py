@@ -20,8 +20,9 @@ def decide(
     info: dict[str, Any],
     check_probability: Callable[[Any], Any] = checked_probability,
 ) -> Decision:
-    mask = info["action_mask"].view(bool)
-    decision = agent.act(context) if mask.all() else agent.act(context, mask)
+    mask = info["action_mask"]
+    is_masked = 0 in mask.tobytes()  # Several times quicker than `all`.
+    decision = agent.act(context, mask.view(bool)) if is_masked else agent.act(context)
     if not isinstance(decision, Decision):
         raise InputError(
             f"act must return a cb_gym.Decision(action, probability), not {decision!r}."
@@ -37,10 +38,14 @@ class Teacher:
     def __init__(self, agent: Agent, env: FairEnv, timing: Timing, seed: int, spec: Spec) -> None:
         self._agent, self._env, self._extras = agent, env, extras_of(agent)
         self._queue, self._actions = queue_of(timing, seed, spec), spec.actions
+        self._at_once = timing == Timing() and not self._extras
 
     def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
         """Of the round that its env has just played."""
         if not hasattr(self._agent, "update"):  # A trained RL agent learns no more.
+            return
+        if self._at_once:
+            self._agent.update(decision, loss)
             return
         env, arm, converts = self._env, "", self._queue.timing.timeout is not None
         if converts:

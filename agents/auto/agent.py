@@ -19,6 +19,8 @@ from .audit import is_refuted
 from .mixed import MixedState, start_mixed
 from .multiclass import (
     MulticlassState,
+    is_contested,
+    is_outdone,
     note_size,
     rounds_since_change,
     start_multiclass,
@@ -192,6 +194,15 @@ class Auto(CompiledAgent):
             stage = RegressionState if is_refuted(state.audit) else MulticlassState
             self._switched_at = self.rounds_learned
             self._start_over(stage, contexts, arms, losses, state.levels)
+        elif isinstance(state, MulticlassState) and is_contested(state, self.rounds_learned):
+            contexts, arms, misses, _ = filled(state.committee.memory.history)
+            losses, errors = state.levels @ [1 - misses, misses], np.zeros(len(arms))
+            self._start_over(RegressionState, contexts, arms, losses, errors=errors)
+            if is_outdone(state, errors):
+                self._switched_at = self.rounds_learned
+            else:
+                self._stage = state
+                state.refit(self.rounds_learned)
         elif isinstance(state, OnARangeState):
             self._refit_on_a_range(state)
         elif self._refits:
@@ -254,8 +265,12 @@ class Auto(CompiledAgent):
         arms: np.ndarray,
         losses: np.ndarray,
         levels: ArrayLike = (0, 1),
+        errors: np.ndarray | None = None,
     ) -> None:
-        """Teach a fresh state the latest rounds, by the loop that is compiled anyway."""
+        """Teach a fresh state the latest rounds, by the loop that is compiled anyway.
+
+        `errors` gets those of its predictions, each made before it learned the round.
+        """
         probes = isinstance(self._stage, OpeningState) and not self.spec.masked  # None is kept.
         learned = start = self.rounds_learned - len(arms)
         self._stage = state = self._fresh(stage, start, levels)
@@ -270,6 +285,8 @@ class Auto(CompiledAgent):
             notes[:, -1:] = probes / self.spec.n_arms
             chances = np.full(count, 1 / self.spec.n_arms)
             rows = contexts[some].copy(), masks, notes, table, arms[some], chances
+            if errors is not None:
+                errors[some] = (state.expected_losses(rows[0]) - table)[range(count), arms[some]]
             clock = (count, count, learned, learned)
             play(state, rows, in_turn(count), self._p, clock, self._key, _AS_THEY_ARE)
             learned += count

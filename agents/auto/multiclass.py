@@ -39,6 +39,9 @@ _OPTIMISM, _OPTIMISM_POWER = 3.0, 0.4
 _CURIOSITY, _SEARCH_ROUNDS_AN_ARM = 0.3, 20
 _PROMISE_POWER = 0.3  # On noisy data, an arm that seldom hits is untried everywhere.
 _WORTH_OF_A_MISS = 0.3
+# Among few arms that often miss, probes tell little. So after these rounds the regressions compete.
+_CONTESTS, _MOST_CONTESTED_ARMS, _LEAST_CONTESTED_MISSES = (128, 256, 512, 1024), 8, 0.2
+_MARGIN = 1.0  # In standard errors.
 _FEW_CLASSES, _PATIENCE_AN_ARM = 32, 5
 
 
@@ -51,12 +54,15 @@ class MulticlassState(NamedTuple):
     start: int  # The number of the first round that it learned.
     floor: float  # The share of play that the loop makes uniform.
     recent: Autoregression  # Of the chances of a hit.
+    errors: np.ndarray  # The squared error of that chance, in each of its first rounds.
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(lambda values: values.update(cusum=values.pop("slump")))
         keeper.fields(self, "committee", "audit", "levels", "cusum")
         if not keeper.loading or "recent" in keeper.values:  # Earlier files lack it.
             keeper.fields(self, "recent")
+        if not keeper.loading or "errors" in keeper.values:
+            keeper.fields(self, "errors")
 
     def next_refit(self, learned: int) -> int:
         return self.start + next_refit_of(self.committee, learned - self.start)
@@ -74,13 +80,29 @@ def start_multiclass(
 ) -> MulticlassState:
     parts = start_committee(spec, key), start_audit(spec.n_arms)
     levels, recent = np.array(levels, np.float64), start_autoregression(spec.n_arms)
-    return MulticlassState(*parts, levels, np.zeros(2), start, floor, recent)
+    return MulticlassState(
+        *parts, levels, np.zeros(2), start, floor, recent, np.zeros(_CONTESTS[-1])
+    )
 
 
 def rounds_since_change(state: MulticlassState) -> int:
     """For how many rounds other arms have been right than it had learned; 0 if they have not."""
     evidence, rounds = state.cusum
     return int(rounds) if evidence > THRESHOLD else 0
+
+
+def is_contested(state: MulticlassState, learned: int) -> bool:
+    rounds, is_noisy = learned - state.start, miss_rate(state.audit) > _LEAST_CONTESTED_MISSES
+    is_remembered = rounds == state.committee.memory.history.seen[0]
+    is_few = len(state.audit.plays) <= _MOST_CONTESTED_ARMS
+    return bool(rounds in _CONTESTS and is_noisy and is_few and is_remembered)
+
+
+def is_outdone(state: MulticlassState, errors: np.ndarray) -> bool:
+    """Whether a rival with these errors has predicted the latest three quarters better."""
+    rival = (errors / (state.levels[1] - state.levels[0])).clip(-1, 1) ** 2
+    gains = (state.errors[: len(rival)] - rival)[len(rival) // 4 :]
+    return bool(gains.mean() > _MARGIN * gains.std() / math.sqrt(len(gains)))
 
 
 @kernel
@@ -130,6 +152,8 @@ def _learn(
         _watch(state.cusum, usual, hit)
     state.cusum[1] = (state.cusum[1] + 1) * (state.cusum[0] > 0)
     combine(committee, turn.note)
+    if turn.t - state.start < len(state.errors):
+        state.errors[turn.t - state.start] = (committee.chances[action] - hit) ** 2
     audit_chance(audit, action, committee.chances[action], hit)
     teach(committee, turn.t - state.start, turn.x, turn.note, action, loss)
     note_error(state.recent, action, -committee.chances[action])  # Teaching left the gradient.

@@ -274,3 +274,12 @@ def test_among_candidates_no_loss_is_outstanding_after_it_starts_again():
     for _ in range(20):
         agent.update(agent.act(None, arms=["new"]), 0.0)
     assert agent.probabilities(None, arms=["a", "b", "new"])[2] == 1
+
+
+@pytest.mark.parametrize("n_arms", [2, 3])
+def test_with_few_arms_and_independent_clicks_the_regressions_soon_take_over(n_arms):
+    rng = np.random.default_rng(0)
+    rates = rng.random((3000, n_arms))
+    agent, arms = played("auto", rates, 1.0 * (rng.random(rates.shape) > rates))
+    assert classified(agent) <= 512
+    assert (rates.max(axis=1) - suffered(rates, arms)).sum() < 60

@@ -6,7 +6,11 @@ extra_css: [site/style.css]
 nav:
   - Home: index.md
   - Guides:
+      - guides/learn-the-lecture.md
+      - guides/compare-agents.md
+      - guides/make-an-env.md
       - guides/analyse-a-trial.md
+      - guides/route-under-a-budget.md
       - guides/go-live.md
   - concepts.md
   - Problems:

@@ -25,7 +25,8 @@ class LinUCB(UCBRule):
         standardise: whether features far from unit size are standardised by the first rounds.
         moss: whether an arm that has had less than an even share of the plays gets a `MossBonus`.
 
-    The paper's rule is `LinUCB(alpha, noise=1, standardise=False, moss=False)`.
+    The paper's rule is `LinUCB(alpha, noise=1, standardise=False, moss=False)`, with
+    `trust_range=True`.
 
     >>> import cb_gym
     >>> agent = LinUCB(alpha=1, noise=1, moss=False)

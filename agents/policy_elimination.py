@@ -29,7 +29,7 @@ class PolicyElimination(EpochAgent):
 
     Source: Dudík, Hsu, Kale, Karampatziakis, Langford, Reyzin and Zhang (2011); the "paper"
     constants below were not checked against its text. With them, regret on i.i.d. rounds is of
-    order √(KT ln(T|F|/δ)) with probability 1 − δ. A round costs O(|F|), std over the epochs.
+    order √(KT ln(T|F|/δ)) with probability 1 − δ. A round costs O(|F|), spread over the epochs.
 
     Departures: policies are dropped and P is solved for by epochs, not each round. Past contexts
     stand in for their law; beyond 2^23 pairs of a context and a survivor, an even sample of them

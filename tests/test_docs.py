@@ -46,7 +46,8 @@ def test_snippets_run_and_links_lead_somewhere(page, cli, monkeypatch):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:] + GUIDES]
+    assert [path for path in paths if f"({path})" not in readme] == []
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)

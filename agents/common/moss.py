@@ -29,6 +29,8 @@ _FORCING = 2.0  # Over √(Kt): eight times the pace at which plays fall due.
 
 
 class MossBonus(NamedTuple):
+    """Widens the bound of an arm with few plays, as MOSS does, so that no arm is given up."""
+
     plays: np.ndarray
     sums: np.ndarray  # Of 1, the losses and their squares; then the losses until a refresh.
     squares: np.ndarray  # weight·deficit: what to add to the square of an arm's width.

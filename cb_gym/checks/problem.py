@@ -116,7 +116,7 @@ def _has_the_expected_means(problem: Problem, rounds: int) -> None:
             )
             raise InputError(
                 f"In {which} rounds arm {arm} loses {seen:.4g} on average, but `expected` says "
-                f"{said:.4g}, so regret would be wrong. Clipping a noisy loss moves its mean."
+                f"{said:.4g}, so regret would be wrong."
             )
 
 

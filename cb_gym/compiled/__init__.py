@@ -1,6 +1,6 @@
 """All that it takes to write an agent, or a part of one, that runs in the compiled loop.
 
-The names are described in docs/extending.md. The built-in agents use no others.
+docs/extending.md shows how to use them. The built-in agents use no others.
 """
 
 from ..core.actions.slates import Slates

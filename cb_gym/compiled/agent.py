@@ -107,6 +107,7 @@ class CompiledAgent(CheckedAgent):
         return reach_after(self.rounds_learned)
 
     def keep(self, keeper: Keeper) -> None:
+        """Name its state for saving. Extend this for what it has learned outside the state."""
         self.kernel_state = keeper.part("state", self.kernel_state)
         self.rounds_played = keeper.number("acts", self.rounds_played, most=NEVER // 2)
         self.rounds_learned = keeper.number("updates", self.rounds_learned, most=NEVER // 2)

@@ -28,7 +28,8 @@ class CheckedAgent(BaseAgent):
     Attributes:
         floor: the share of play that is uniform over the allowed arms.
         trust_range: learn in units of the declared loss range, in place of the range seen.
-        needs_bound: for a class whose theory needs a known range. It trusts any that is declared.
+        needs_bound: for a class whose theory needs a known range. It trusts a declared one, once
+            the losses span a tenth of it.
         scale_free: for a class that finds its own units. It gets losses as they are.
         paces: False for a baseline that plays the same whatever the budget.
     """

@@ -305,7 +305,10 @@ class Decider:
         return self._learned().rewards
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Write a whole copy to an SQLite file, while others go on."""
+        """Write a whole copy to an SQLite file, while others go on.
+
+        It opens in a read-only folder. Restoring it leaves an empty `-lock` file beside it.
+        """
         with contextlib.closing((own := DeciderFile(self._file.store.address)).store):
             own.copy_to(path)
 

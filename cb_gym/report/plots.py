@@ -60,7 +60,7 @@ _TITLE_LETTERS = 52
 _LINE_INCHES = 0.165
 _MEASURE_TITLES = {
     "regret": "regret",
-    "class_regret": "regret against the class",
+    "class_regret": "class regret",
     "loss": "mean loss so far",
     "reward": "mean reward so far",
 }

@@ -92,3 +92,11 @@ def test_a_module_in_the_current_folder_reaches_the_workers(tmp_path):
     done = subprocess.run([*command, *flags], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)[0]["loss"] == 0.25
+
+
+def test_a_function_with_other_parameters_is_named_and_arms_take_names():
+    terms = {"n_arms": 2, "context": lambda rng: rng.random(2)}
+    with pytest.raises(cb_gym.InputError, match=r"losses= must be a function of \(rng, context\)"):
+        gym.make(cb_gym.register("Unfit-v0", **terms, losses=lambda x: x) or "Unfit-v0")
+    cb_gym.register("Named-v0", **terms, losses=lambda rng, x: x, arm_names=["a", "b"])
+    assert cb_gym.Spec.of(gym.make("Named-v0")).arm_names == ("a", "b")

@@ -1,6 +1,7 @@
 """Problems made of a user's two functions."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +38,7 @@ class FunctionProblem(RandomProblem):
         spend: Callable[[np.random.Generator, Any], Any] | None = None,
         expected_spend: Callable[[Any], Any] | None = None,
         unit: str = "loss",
+        arm_names: Sequence[str] | None = None,
     ) -> None:
         given = {"expected": expected, "spend": spend, "expected_spend": expected_spend}
         optional = {name: each for name, each in given.items() if each is not None}
@@ -44,9 +46,12 @@ class FunctionProblem(RandomProblem):
         self._functions: dict[str, Any] = {"losses": losses} | optional
         if not all(map(callable, (context, *self._functions.values()))):
             raise InputError("context=, losses=, expected= and spend= must be functions.")
+        for name, function in {"context": context, **self._functions}.items():
+            _check_parameters(name, function)
+        names = None if arm_names is None else tuple(map(str, arm_names))
         sparse = hasattr(first := context(np.random.default_rng(0)), "tocsr")
         shape = first.shape[-1:] if sparse else np.atleast_1d(first).shape
-        self.spec = Spec(n_arms, shape, loss_range, sparse=sparse, unit=unit)
+        self.spec = Spec(n_arms, shape, loss_range, sparse=sparse, unit=unit, arm_names=names)
         if policies is not None:
             from ...policies.resolve import resolve_policies
 
@@ -74,6 +79,16 @@ class FunctionProblem(RandomProblem):
                 given = function(context) if name.startswith("expected") else function(rng, context)
                 _fill(tables[name][row], given, name, number)
         return Block(np.concatenate(contexts) if sparse else contexts, **tables)
+
+
+def _check_parameters(name: str, function: Callable[..., Any]) -> None:
+    wanted = ["rng"] * (not name.startswith("expected")) + ["context"] * (name != "context")
+    try:
+        inspect.signature(function).bind(*wanted)
+    except TypeError:
+        raise InputError(f"{name}= must be a function of ({', '.join(wanted)}).") from None
+    except ValueError:  # A built-in function that has no signature.
+        return
 
 
 def _fill(row: np.ndarray, returned: Any, function: str, number: int) -> None:

@@ -341,7 +341,7 @@ class Spec:
         low, high = self.loss_range
         if not low <= loss <= high and self.range_declared:
             raise InputError(
-                f"The loss {loss:.9g} is outside the declared range [{low:g}, {high:g}]. "
+                f"The loss {float(loss):.9} is outside the declared range [{low:g}, {high:g}]. "
                 "Loss is −reward; if the range is another, declare it with loss_range=(low, high)."
             )
         if not math.isfinite(loss):

@@ -205,7 +205,8 @@ class Plots:
                 )  # fmt: skip
         if min(spends) > 0 and max(spends) >= 10 * min(spends):
             axes.set_xscale("log")
-            axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
+            ticks = LogLocator(subs=(1, 3) if max(spends) < 300 * min(spends) else (1,), numticks=6)
+            axes.xaxis.set(major_locator=ticks, minor_locator=NullLocator())
         axes.set(xlabel="spend a round", ylabel=f"{noun} a round", ymargin=0.1)
         self._join(axes, lines)
 

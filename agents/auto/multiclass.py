@@ -40,7 +40,7 @@ _CURIOSITY, _SEARCH_ROUNDS_AN_ARM = 0.3, 20
 _PROMISE_POWER = 0.3  # On noisy data, an arm that seldom hits is untried everywhere.
 _WORTH_OF_A_MISS = 0.3
 # Among few arms that often miss, probes tell little. So after these rounds the regressions compete.
-_CONTESTS, _MOST_CONTESTED_ARMS, _LEAST_CONTESTED_MISSES = (128, 256, 512, 1024), 8, 0.2
+_CONTESTS, _MOST_CONTESTED_ARMS, _LEAST_CONTESTED_MISSES = (128, 256, 512, 1024), 4, 0.2
 _MARGIN = 1.0  # In standard errors.
 _FEW_CLASSES, _PATIENCE_AN_ARM = 32, 5
 

@@ -126,7 +126,7 @@ class Auto(CompiledAgent):
     @property
     def _may_classify(self) -> bool:
         spec = self.spec
-        is_excluded = spec.has_arm_features or spec.actions.slots > 1 or spec.n_arms > _MOST_CLASSES
+        is_excluded = spec.has_arm_features or spec.n_arms > _MOST_CLASSES
         return self._is_dense and spec.action_range is None and not is_excluded
 
     def start_state(self) -> Any:

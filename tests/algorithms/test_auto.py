@@ -283,3 +283,10 @@ def test_with_few_arms_and_independent_clicks_the_regressions_soon_take_over(n_a
     agent, arms = played("auto", rates, 1.0 * (rng.random(rates.shape) > rates))
     assert classified(agent) <= 512
     assert (rates.max(axis=1) - suffered(rates, arms)).sum() < 60
+
+
+def test_in_slates_of_a_labelled_table_it_classifies_and_beats_the_regressions():
+    agents = ["auto", "ucb(model='blend')"]
+    own, other = cb_gym.run("cb_gym/Digits-v0(slate=2)", agents, seeds=1, progress=False).runs
+    assert own.counters["rounds_as_classifier"] > 1797
+    assert own.curve.regret[-1] < 0.8 * other.curve.regret[-1]

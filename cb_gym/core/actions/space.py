@@ -1,5 +1,6 @@
 """What the envs, the runner, the logs and the agents ask of any kind of action."""
 
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, SupportsFloat
@@ -11,6 +12,8 @@ from ..agent import Decision
 from ..errors import InputError, placed_at
 from ..round_checks import block_array, checked_mask, checked_probability, mask_array
 from ..wording import listed
+
+_LARGEST = sys.float_info.max
 
 
 class Outcome(NamedTuple):
@@ -90,7 +93,8 @@ class ActionSpace(ABC):
             if top == np.inf:
                 top = values.max(axis=1, where=masks, initial=-np.inf, keepdims=True)
             values = np.where(masks, values, top)
-        low, high = np.nan_to_num(spec.loss_bounds)  # An infinite loss is in no range.
+        # An infinite loss is in no range.
+        low, high = (min(max(end, -_LARGEST), _LARGEST) for end in spec.loss_bounds)
         if not low <= values.min() <= values.max() <= high:
             row, arm = np.argwhere(~((low <= values) & (values <= high)))[0]
             with placed_at(f"Round {rounds[row]}, arm {arm}, in {name}"):

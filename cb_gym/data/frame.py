@@ -214,7 +214,12 @@ class Frame:
         if ends := re.fullmatch(r"(-?[0-9]{1,9})?:(-?[0-9]{1,9})?", text):
             start, stop = (int(end) if end else None for end in ends.groups())
             return list(every[start:stop])
-        return [at for at in every if "*" in text and fnmatch.fnmatchcase(self.names[at], text)]
+        if "*" not in text:
+            return []
+        exact = [at for at in every if fnmatch.fnmatchcase(self.names[at], text)]
+        return exact or [
+            x for x in every if fnmatch.fnmatchcase(self.names[x].lower(), text.lower())
+        ]
 
 
 def pooled_cells(pool: Pool) -> tuple[pd.DataFrame, Pool | None]:

@@ -58,7 +58,8 @@ def prepare(
     timeout = None if timeout is None else positive("timeout", timeout)
     rewards = None if reward_range is None else _checked_range(reward_range)
     agent = own_copy("auto" if agent is None else agent, trusted)
-    floor = (agent._uniform_share() or _USUAL_FLOOR) if floor is None else floor
+    usual_floor = 0.0 if isinstance(agent, Frozen) and agent.within_budget else _USUAL_FLOOR
+    floor = (agent._uniform_share() or usual_floor) if floor is None else floor
     floor = number("floor", floor, 0, 1)
     if agent._shared_setting("floor", None) is not None:
         agent.floor = floor

@@ -119,7 +119,7 @@ class Decider:
             slate, action_range: for an untrained agent that is to choose several arms in order,
                 or a number from low to high.
             floor: the share of play that is uniform. By default 0.05, or the agent's own if it
-                has one.
+                has one; and 0 for a policy that was fitted to a budget.
             timeout, default_reward: a decision with no reward after so many seconds gets this
                 one, by default 0. It is learned sooner, once most hits of its age have come.
             reward_range: rewards outside it are refused.

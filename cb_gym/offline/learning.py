@@ -124,6 +124,7 @@ def fit_policy(
     own_folds = folds if training is log else folds_of(training, FOLDS, seed)
     learn = learner_for(training, own_folds, policies, oracle, depth, budget, seed)
     agent = learn(frozenset())
+    agent.within_budget = budget is not None
     rules = rules_of(agent, judged)
     if (holdout is not None and judged is log) or np.ptp(folds) == 0:
         return FittedPolicy(agent, None, log, rules)

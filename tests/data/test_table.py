@@ -185,3 +185,10 @@ def test_x_and_y_in_different_orders_are_refused():
     with pytest.raises(cb_gym.InputError, match=r"by index.*by position"):
         load_table((x, y[::-1]))
     assert load_table((x[::-1], y[::-1])).target.classes.tolist() == [1, 1, 0]
+
+
+def test_a_pattern_finds_columns_in_another_case():
+    import gymnasium as gym
+
+    frame = pd.DataFrame({"AGE": [1, 2, 3], "Q_A": [0, 1, 0.5], "Q_B": [1, 0, 0.5]})
+    assert gym.make("cb_gym/Table-v0", data=frame, rewards="q_*").action_space.n == 2

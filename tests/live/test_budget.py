@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from cb_gym import Decider, InputError
+from cb_gym import Decider, InputError, Log, fit_policy
 
 SPENDS, RATES = {"a": 0.0, "b": 1.0}, {"a": 0.2, "b": 0.8}
 
@@ -53,3 +53,11 @@ def test_what_cannot_keep_to_a_budget_is_refused_and_stores_nothing(create):
         create(slate=2, budget=0.3)
     with pytest.raises(InputError, match="learn=False"):
         create(learn=False, budget=0.3)
+
+
+def test_a_policy_that_was_fitted_to_a_budget_is_served_within_it(create, tmp_path):
+    mailed = np.arange(2_000) % 2
+    log = Log(None, mailed, [0.5] * 2_000, rewards=mailed * (np.arange(2_000) % 3 > 0))
+    fit_policy(log, oracle="tree", spend={1: 1}, budget=0.2).save(tmp_path / "policy.npz")
+    chances = create(tmp_path / "policy.npz", None).probabilities([1.0])
+    assert chances[1] == pytest.approx(0.2, abs=1e-6)

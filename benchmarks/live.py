@@ -100,7 +100,7 @@ def against_gittins(_: Path) -> None:
             gittins.learn(state, made.decision_id, float(ARMS[made.chosen] == best), 0.0)
 
     own, other = in_turns(ours, theirs)
-    show("act on a record + update, squarecb", own, "gittins", other, "at most 3×", len(records))
+    show("act on a record + update, squarecb", own, "gittins", other, "at most 1.2×", len(records))
 
 
 def stored(folder: Path) -> None:

@@ -42,9 +42,10 @@ def command(
     ] = None,
     json: Annotated[bool, Option("--json", help="For a Decider: print its rows as JSON.")] = False,
 ) -> None:
-    """Write stored results as one HTML page, and export figures and tables.
+    """Report on stored results as a page, or on a Decider's lift.
 
-    For a Decider, print its traffic, its mature mean rewards and its lift over the hold-out.
+    Results give one HTML page, and with --export its figures and tables as files. For a Decider,
+    print its traffic, its mature mean rewards and its lift over the hold-out.
     """
     from ..data.logs.decider_file import is_decider_file
     from ..data.logs.store import scheme_of

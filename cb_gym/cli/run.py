@@ -68,8 +68,8 @@ def command(
         Option(help="With --data and --spend, the mean spend a round. Repeat it to sweep."),
     ] = None,
     log: Annotated[
-        Path | None,
-        Option(help="A log: a table, Vowpal Wabbit's text, DSJSON, or one that a run wrote."),
+        str | None,
+        Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's store."),
     ] = None,
     simulate: Annotated[
         bool, Option("--simulate", help="Play a simulator fitted to --log, in place of a replay.")

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..compiled.base_agent import BaseAgent
 from ..compiled.checked_agent import CheckedAgent
+from ..compiled.frozen_agent import Frozen
 from ..compiled.saving import load_agent, read_agent, write_agent
 from ..core.actions.interval import USUAL_BINS, checked_action_range
 from ..core.actions.slates import Slate
@@ -23,7 +24,6 @@ from ..core.spec import Spec
 from ..data.encoder import Encoder
 from ..data.logs.decider_file import Snapshot
 from ..data.logs.decider_settings import LARGEST, Settings
-from ..offline.frozen import Frozen
 from .choices import choices_of
 from .columns import problem_of
 from .learner import Learner, room_for

@@ -44,7 +44,7 @@ class Falcon(ModelAgent):
         model: a model, its name, or a scikit-learn regressor.
         gamma_scale: more explores less.
         growth: each epoch ends this many times later than the last.
-        forced_plays: whether each arm is owed √(τ/K)/2 plays.
+        forced_plays: whether each arm is forced to have at least √(τ/K)/2 plays.
 
     >>> import cb_gym
     >>> agent = Falcon()

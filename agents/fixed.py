@@ -27,7 +27,7 @@ class FixedState(NamedTuple):
 
 @dataclass(eq=False)
 class Fixed(CompiledAgent):
-    """Always plays one arm, or where that is not allowed, any other alike.
+    """Always plays one arm, or where that is not allowed, any other uniformly.
 
     Its regret is linear in T, unless that arm is best in every context. A round costs O(K).
 

@@ -20,7 +20,7 @@ class GreedyState(NamedTuple):
 
 @dataclass(eq=False)
 class Greedy(ModelAgent):
-    """Plays the arm of least predicted loss. Ties are shared alike.
+    """Plays the arm of least predicted loss. Ties are broken uniformly.
 
     It has no guarantee, and can settle on a wrong arm for ever. Yet varied contexts often explore
     enough: Bietti, Agarwal and Langford (2021) found it among the best on real tables. A round

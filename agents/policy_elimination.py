@@ -80,7 +80,7 @@ class PolicyElimination(EpochAgent):
         return self._survivors.copy()
 
     def policy_weights(self) -> np.ndarray:
-        """This epoch's mixture over `policy_class`; they sum to 1. Before the first, all alike."""
+        """This epoch's mixture over `policy_class`; they sum to 1. They start uniform."""
         with self._lock:
             _ = self.spec
             if not len(self._played):

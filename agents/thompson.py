@@ -52,7 +52,7 @@ class ThompsonRule(ModelAgent):
 
 @dataclass(eq=False)
 class Thompson(ThompsonRule):
-    """Plays each arm with the probability, under the model's belief, that it is the best.
+    """Plays each arm with the probability, under the model's posterior, that it is the best.
 
     That probability is integrated numerically and the arm is drawn from the result, so the
     probability in a `Decision` is exact, and no allowed arm has 0. Arms' scores are taken to be

@@ -56,8 +56,8 @@ class UCBRule(ModelAgent):
 class UCB(UCBRule):
     """Plays the arm whose loss could plausibly be lowest: the least mean − alpha·std.
 
-    Ties are shared alike, and every other arm has probability 0. The guarantee and the cost of a
-    round are the model's: see `LinUCB` for the linear case.
+    Ties are broken uniformly, and every other arm has probability 0. The guarantee and the cost of
+    a round are the model's: see `LinUCB` for the linear case.
 
     Args:
         model: a model with a std, its name, or a scikit-learn regressor.

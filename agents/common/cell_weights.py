@@ -77,7 +77,7 @@ class FactoringAgent(WeightsAgent):
         (counts, priors), n_arms = _partitions(self._factored), self.spec.n_arms
         if (cells := int(counts.sum())) * n_arms > _MOST_WEIGHTS:
             raise InputError(
-                f"{cells:,} cells with {n_arms:,} arms each are too many to weigh (the limit is "
+                f"{cells:,} cells with {n_arms:,} arms each need too many weights (the limit is "
                 f'{_MOST_WEIGHTS:,} in all). Use a smaller class, such as policies="cells".'
             )
         eta, anytime = self._rate(eta, eta_squared_times_rounds)

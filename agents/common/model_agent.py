@@ -83,7 +83,7 @@ class ModelAgent(CompiledAgent):
         if self._needs_std and not model.has_std:
             able = ", ".join(name for name, each in BY_NAME.items() if each.has_std)
             raise InputError(
-                f"{self.name} needs a model that says how unsure it is, and "
+                f"{self.name} needs a model that gives a standard deviation, and "
                 f"{type(model).__name__} does not. Choose from: {able}."
             )
         return model

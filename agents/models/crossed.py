@@ -83,16 +83,16 @@ class Crossed(Model):
     The products are hashed as they are met, and never stored. Each weight has a normal belief of
     its own, as in Graepel, Candela, Borchert and Herbrich (2010). The products of two features
     share a prior, whose size is learned from how well it predicts, so useless ones fade. An id has
-    a second weight that forgets, for arms that tire. One weight is for an arm's age beside the
-    others on offer, so that what old arms showed carries over to new ones. A candidate costs the
-    product of its and the context's numbers of values.
+    a second weight that forgets, for arms whose appeal fades. One weight is for an arm's age
+    relative to the others on offer, so that what old arms showed carries over to new ones. Scoring
+    a candidate takes time in proportion to its values times the context's.
 
     An id whose even share of the rounds that offered it is s is owed √s − 1 plays. Until it has had
     them it looks like the best of arms, so that every rule tries a new one.
 
     Args:
-        bits: it keeps at most 2^bits weights, of 16 bytes each. The least known give way.
-        eager: whether arms that are owed plays look best.
+        bits: it keeps at most 2^bits weights, of 16 bytes each. The least certain are evicted.
+        eager: whether to force the exploration of new arms.
     """
 
     has_std = True
@@ -130,7 +130,7 @@ class Crossed(Model):
 
     @staticmethod
     def without_forced_exploration(state: CrossedState) -> CrossedState:
-        """The same beliefs, with no favour to arms that are owed plays."""
+        """The same posterior, without the forced exploration of new arms."""
         return state._replace(eager=False, half_doubt_after=0.0)
 
 

@@ -18,8 +18,8 @@ MOST_BYTES = 2**31
 class Model(Part):
     """Predicts each arm's loss, scaled to [0, 1]. Its state implements `predict` and `fit`.
 
-    `fit` must bear a rare loss outside [0, 1]. A model that can also say how unsure it is sets
-    `has_std`, and implements `predict_mean_std`. If those stds are wider than its errors,
+    `fit` must tolerate a rare loss outside [0, 1]. A model that also gives a standard deviation
+    sets `has_std`, and implements `predict_mean_std`. If those stds are wider than its errors,
     `usual_width` says by what a rule's default multiplies them.
     """
 
@@ -29,7 +29,7 @@ class Model(Part):
 
 @generic
 def predict_mean_std(model: Any, x: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
-    """Write the mean and standard deviation of a normal belief about each arm's score.
+    """Write the mean and standard deviation of a normal posterior of each arm's score.
 
     A score is the expected loss, or any increasing function of it that all arms share.
     """

@@ -32,7 +32,7 @@ class ProbitState(NamedTuple):
 
 @dataclass(frozen=True)
 class Probit(Model):
-    """Expected loss Φ(w·x + b), with a normal belief about the weights.
+    """Expected loss Φ(w·x + b), with a normal posterior over the weights.
 
     After each loss the posterior is replaced by the normal of the same mean and covariance
     (assumed density filtering). A loss between 0 and 1 counts as that share of a 1 and the rest

@@ -37,7 +37,7 @@ class Ridge(Model):
 
     With A = ridge·I + Σxxᵀ over an arm's rounds, its std is noise·√(xᵀA⁻¹x). Where arms have
     features, they share the weights. A prediction costs O(Kdn) for n features that are not 0, and
-    an update O(d²). On sparse contexts the belief is diagonal, and a round costs O(Kn).
+    an update O(d²). On sparse contexts the posterior is diagonal, and a round costs O(Kn).
 
     Args:
         ridge: the penalty on the squared weights.

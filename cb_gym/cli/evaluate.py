@@ -19,8 +19,10 @@ from .output import note, print_json, print_table, say
 LogFile = Annotated[
     str, Option(help="A table, Vowpal Wabbit's text, DSJSON, a run's log, or a Decider's store.")
 ]
-Page = Annotated[Path | None, Option(help="A file for all of it as one HTML page.")]
-_UNIT = Annotated[str | None, Option(help="The column that says who each row was for.")]
+Page = Annotated[Path | None, Option(help="Write the result to this file as one HTML page.")]
+_UNIT = Annotated[
+    str | None, Option(help="The column of units, such as users, for clustered intervals.")
+]
 _SPEND = Annotated[str | None, Option(help="The column of what each action used up.")]
 OF_A_LOG = LOG_OPTIONS | {"unit": _UNIT} | RANGE_OPTION | COLUMN_OPTIONS | READING_OPTIONS
 
@@ -33,7 +35,7 @@ def command(
         str, Option(help="uniform, logging, an arm, a column of arms, or a saved agent's file.")
     ] = "uniform",
     baseline: Annotated[
-        str, Option(help="What the difference is against: best-arm, or any such policy.")
+        str, Option(help="The policy to compare with: best-arm, or anything that --policy takes.")
     ] = "logging",
     by: Annotated[
         list[str] | None, Option(help="A column whose values are segments. Repeatable.")
@@ -47,9 +49,9 @@ def command(
     ] = None,
     model: Annotated[str, Option(help="The model of the outcome: linear or forest.")] = "linear",
     bandwidth: Annotated[
-        float | None, Option(help="Where the action is a number: how far to smooth to each side.")
+        float | None, Option(help="For continuous actions, the half-width of the smoothing kernel.")
     ] = None,
-    seed: Annotated[int, Option(help="Splits the rows for cross-fitting.")] = 0,
+    seed: Annotated[int, Option(help="The seed that splits the rows for cross-fitting.")] = 0,
     plot: Annotated[Path | None, Option(help="A file for the figure: .png, .pdf or .svg.")] = None,
     html: Page = None,
     json: Annotated[bool, Option("--json", help="Print the estimates as JSON.")] = False,

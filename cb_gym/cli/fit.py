@@ -18,7 +18,8 @@ def command(
         str | None, Option(help="tree, for rules that people can read, or linear (default).")
     ] = None,
     depth: Annotated[
-        int | None, Option(help="Of a tree. Default: chosen from 0 to 3 by cross-validation.")
+        int | None,
+        Option(help="The depth of the tree. Default: chosen from 0 to 3 by cross-validation."),
     ] = None,
     spend: Annotated[
         str | None,
@@ -26,15 +27,19 @@ def command(
     ] = None,
     budget: Annotated[
         float | None,
-        Option(help="The most mean spend a row. Without it, outcomes are net of --spend."),
+        Option(help="The limit on mean spend per row. Without it, outcomes are net of --spend."),
     ] = None,
     baseline: Annotated[
-        str | None, Option(help="What the lift is over: best-arm (default), or any policy.")
+        str | None,
+        Option(
+            help="The policy that the lift is measured against: best-arm (default), or any policy."
+        ),
     ] = None,
     holdout: Annotated[
-        float | None, Option(help="The share of rows to value it on. Default: cross-fit all.")
+        float | None,
+        Option(help="The share of rows held out for evaluation. Default: cross-fit all rows."),
     ] = None,
-    seed: Annotated[int, Option(help="Splits the rows.")] = 0,
+    seed: Annotated[int, Option(help="The seed that splits the rows.")] = 0,
     save: Annotated[Path | None, Option(help="A file for the policy: .npz.")] = None,
     html: Page = None,
     json: Annotated[bool, Option("--json", help="Print the estimates and rules as JSON.")] = False,

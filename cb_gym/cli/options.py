@@ -24,19 +24,21 @@ TABLE_OPTIONS = {
         "Repeat for several.",
     ),
     "drop": _flag(list[str], "A column to leave out. Repeatable."),
-    "keep": _flag(list[str], "A feature that only looks like an id or the label. Repeatable."),
+    "keep": _flag(list[str], "Keep a column that looks like an id or the label. Repeatable."),
     "costs": _flag(list[str], 'In place of a label, a cost column for each arm: "cost_*".'),
-    "rewards": _flag(list[str], "The same, where higher is better."),
+    "rewards": _flag(list[str], "Like --costs, but higher is better."),
     "spend": _flag(list[str], 'What each arm uses up of a budget, a column for each: "usd_*".'),
     "round_id": _flag(str, "Each row is a candidate, and this column names its round."),
     "arm_id": _flag(str, "With --round-id, the column that names each candidate."),
     "bins": _flag(str, 'Cut a numeric label into arms: a count, or edges as in "21,49".'),
     "continuous": _flag(
-        bool, "The action is a number, and loses its distance from the label.", "--continuous"
+        bool, "The action is a number, and the loss is its distance from the label.", "--continuous"
     ),
     "action_range": _flag(str, 'The least and greatest action, as in "0,100".'),
-    "label_separator": _flag(str, "What stands between several labels in one cell."),
-    "cost_matrix": _flag(Path, "A table of costs, with a row for each class and a column an arm."),
+    "label_separator": _flag(str, "The separator between several labels in one cell."),
+    "cost_matrix": _flag(
+        Path, "A table of costs, with a row for each class and a column for each arm."
+    ),
     "cost_noise": _flag(str, 'Noise on the costs: a standard deviation, or "bernoulli".'),
     "categorical": _flag(
         list[str], "A column whose numbers or phrases are categories. Repeatable."
@@ -59,10 +61,10 @@ READING_OPTIONS = {
     "encoding": _flag(str, "The text's encoding, as in cp1251."),
     "sheet": _flag(str, "A workbook's sheet, by name or position."),
     "missing": _flag(
-        list[str], "A mark that means no value, in place of ?, NA and the like. Repeatable."
+        list[str], "A marker of missing values, in place of ?, NA and the like. Repeatable."
     ),
     "day_first": _flag(bool, "How to read 01/02/2024.", "--day-first/--month-first"),
-    "keep_case": _flag(bool, "Tell Yes from yes.", "--keep-case"),
+    "keep_case": _flag(bool, "Treat Yes and yes as different values.", "--keep-case"),
     "hash_width": _flag(int, "Hash sparse features to this many, if there are more."),
 }
 LOG_OPTIONS = {
@@ -78,7 +80,7 @@ LOG_OPTIONS = {
         "--feature",
     ),
     "arms": _flag(str, "How many arms the log has, or their names with commas between them."),
-    "arm_features": _flag(Path, "A table with one row an arm, named in the action column."),
+    "arm_features": _flag(Path, "A table with one row per arm, named in the action column."),
     "candidates": _flag(
         bool,
         "Read a VW or DSJSON log's arms as candidates. Default: if they have many features.",

@@ -29,10 +29,11 @@ def command(
     ] = None,
     measure: Annotated[
         str | None,
-        Option(help="Of the exported scoreboard: regret, loss, class_regret or test_loss."),
+        Option(help="The exported scoreboard's measure: regret, loss, class_regret or test_loss."),
     ] = None,
     relative: Annotated[
-        bool, Option("--relative", help="Give its regret as a percentage of uniform's.")
+        bool,
+        Option("--relative", help="Give the scoreboard's regret as a percentage of uniform's."),
     ] = False,
     judge_by: Annotated[
         str | None, Option(help="What decides verdicts: regret or loss. Default: as it was run.")

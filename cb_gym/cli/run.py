@@ -65,7 +65,7 @@ def command(
     ] = None,
     budget: Annotated[
         list[float] | None,
-        Option(help="With --data and --spend, the mean spend a round. Repeat it to sweep."),
+        Option(help="With --data and --spend, the mean spend per round. Repeat it to sweep."),
     ] = None,
     log: Annotated[
         str | None,
@@ -75,24 +75,27 @@ def command(
         bool, Option("--simulate", help="Play a simulator fitted to --log, in place of a replay.")
     ] = False,
     rounds: Annotated[
-        int | None, Option(help="Rounds a run. Default: one pass over a table, else 10,000.")
+        int | None,
+        Option(help="The rounds in each run. Default: one pass over a table, else 10,000."),
     ] = None,
     seeds: Annotated[int | None, Option(help="Runs of each agent on each env. Default: 5.")] = None,
     batch: Annotated[
-        list[int] | None, Option(help="Hand losses over this many at a time. Repeat it to sweep.")
+        list[int] | None,
+        Option(help="Deliver feedback in batches of this many rounds. Repeat it to sweep."),
     ] = None,
     delay: Annotated[
         list[str] | None,
-        Option(help="Hand losses over so many rounds late, or as in 'Delay(mean=300)'. Repeats."),
+        Option(help="Delay feedback by this many rounds, or as in 'Delay(mean=300)'. Repeatable."),
     ] = None,
     test_rounds: Annotated[
-        int | None, Option(help="Then test each agent, frozen, on this many fresh rounds.")
+        int | None,
+        Option(help="After training, freeze each agent and test it on this many new rounds."),
     ] = None,
     holdout: Annotated[
         float | None, Option(help="The share of a table's rows to test on, and never learn from.")
     ] = None,
     test_every: Annotated[
-        int | None, Option(help="Test along the way too, after every so many rounds.")
+        int | None, Option(help="Also test during training, at this interval in rounds.")
     ] = None,
     redraw_instance: Annotated[
         bool, Option("--redraw-instance", help="Give each seed its own instance of a problem.")
@@ -116,7 +119,7 @@ def command(
         Option(metavar="LOW HIGH", help="The possible losses of a Gymnasium env; optional."),
     ] = None,
     jobs: Annotated[
-        int | None, Option(help="Processes that play runs at once; -1 for one a core. Default: 1.")
+        int | None, Option(help="The number of worker processes; -1 uses every core. Default: 1.")
     ] = None,
     dask: Annotated[
         str | None, Option(metavar="ADDRESS", help="Play the runs on this Dask scheduler.")
@@ -125,16 +128,16 @@ def command(
         Path | None, Option(help="A folder for the results. Runs already in it are not repeated.")
     ] = None,
     fresh: Annotated[
-        bool, Option("--fresh", help="Play every run again, though --out holds it.")
+        bool, Option("--fresh", help="Repeat every run, even if --out already holds it.")
     ] = False,
     resume: Annotated[
-        bool, Option("--resume", help="Reuse the runs in --out of your own code, too.")
+        bool, Option("--resume", help="Also reuse the stored runs of your own agents and envs.")
     ] = False,
     save_logs: Annotated[
         Path | None, Option(help="A folder for each run's log of rounds, for `cb-gym evaluate`.")
     ] = None,
     log_format: Annotated[
-        str | None, Option(help="Of those logs: parquet (default) or vw.")
+        str | None, Option(help="The format of --save-logs: parquet (default) or vw.")
     ] = None,
     json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:

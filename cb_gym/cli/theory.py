@@ -18,7 +18,7 @@ def command(
         bool, Option("--quick/--full", help="About a minute, or more seeds and sizes.")
     ] = True,
     out: Annotated[Path, Option(help="The page, or a folder for it.")] = Path(_PAGE),
-    jobs: Annotated[int, Option(help="Processes that play runs at once; -1 for one a core.")] = 1,
+    jobs: Annotated[int, Option(help="The number of worker processes; -1 uses every core.")] = 1,
     json: Annotated[bool, Option("--json", help="Print the claims as JSON.")] = False,
 ) -> None:
     """Check the theory's claims by experiment, on one page."""

@@ -88,7 +88,7 @@ class CompiledAgent(CheckedAgent):
         return NEVER
 
     def refit(self) -> None:
-        """A rare heavy step, in Python. It may replace `kernel_state`."""
+        """A periodic refit, in Python. It may replace `kernel_state`."""
 
     def forget(self) -> None:
         """Its settled scale has widened many times over, so what it knows is in other units."""
@@ -404,7 +404,7 @@ class CompiledAgent(CheckedAgent):
 
     def _no_distribution(self, round_number: int, p: np.ndarray) -> RunError:
         return RunError(
-            f"In round {round_number}, {self.name} gave probabilities that are no distribution "
+            f"In round {round_number}, {self.name} gave probabilities that are not a distribution "
             f"over the allowed arms: {p}."
         )
 

@@ -157,7 +157,7 @@ class BaseAgent(ABC):
     ) -> np.ndarray:
         """`(n,)`: the action of `act(..., deterministic=True)` in each of several contexts.
 
-        Of arms that look alike it is the first, or one drawn by `ties`.
+        Among tied arms it is the first, or one drawn by `ties`.
         """
         seen = self._contexts.read_many(contexts)[1]
         masks = self._actions.within(seen, self._actions.masks(masks, len(seen)))
@@ -307,7 +307,7 @@ class BaseAgent(ABC):
         """Among candidates, take rounds of up to `count` from now on. `arms=` does this itself."""
         with self._lock:
             if (layout := self.spec.candidates) is None:
-                raise InputError(f"This {self.name} has fixed arms, and takes no more.")
+                raise InputError(f"This {self.name} has fixed arms, so no arm can be added.")
             if count > self.spec.n_arms:
                 self._widen(replace(self.spec, n_arms=count, context_shape=(count, layout.width)))
 

@@ -167,7 +167,7 @@ class CheckedAgent(BaseAgent):
         """Undo the latest `act`, so that a round which never took place moves no clock."""
 
     def refit_now(self) -> None:
-        """Take the heavy step that it otherwise takes now and then, if it has one."""
+        """Run its periodic refit now, if it has one."""
 
     def _settle_range(self) -> None:
         trusts = flag("trust_range", self._shared_setting("trust_range", False))

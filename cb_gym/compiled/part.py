@@ -31,5 +31,5 @@ class Part(ABC):
         return NEVER
 
     def refit(self, state: Any, updates: int) -> Any:
-        """Take a rare heavy step in Python, and return the state to go on with."""
+        """Refit in Python, and return the state to go on with."""
         return state

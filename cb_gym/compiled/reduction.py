@@ -34,7 +34,7 @@ class Reduction(ABC):
 
     def update(self, agent: Any, decision: Decision, loss: Any) -> None:
         """Check the decision's action and the loss, which are as the user gave them, and learn."""
-        raise InputError(f"{agent.name} learns no more.")
+        raise InputError(f"{agent.name} is frozen, and cannot learn.")
 
     def update_many(self, agent: Any, contexts: np.ndarray, *columns: Any) -> None:
         """`contexts` are as the env gives them; then masks, actions, probabilities and losses."""

@@ -31,7 +31,7 @@ class Delay:
     """A random delay of each loss, for `run(delay=...)`. Losses then arrive out of order.
 
     Attributes:
-        mean: that of the delay, in rounds. Delays are geometric, and independent of all else.
+        mean: the mean delay, in rounds. Delays are geometric, and independent of all else.
         timeout: with one, only hits report, as clicks do. Silence for so many rounds is a miss,
             which has the greatest possible loss, and so is a hit that reports later. A bandit
             agent learns both sooner, by the `LagModel` of a `Decider`.

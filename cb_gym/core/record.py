@@ -36,7 +36,7 @@ class Score:
     """A frozen, deterministic policy on `rounds` rounds, having learned from `after` others.
 
     Attributes:
-        loss, regret: means a round. NaN means unknown.
+        loss, regret: means per round. NaN means unknown.
         loss_error, regret_error: their standard errors, from the spread over these rounds.
         tested: what the rounds were, in words.
         held_out: whether they are a table's held-out rows, which all seeds share.

@@ -74,7 +74,7 @@ class Spec:
         action_range: where the action is a number, its least and its greatest value.
         dense_part: where numbers stand beside the words and ids of sparse contexts, the indices of
             their features in rising order, and their `quantiles` or None.
-        budget: the mean spend a round that an agent must keep to.
+        budget: the mean spend per round that an agent must keep to.
         repeat: how many times in a row each context comes.
         unit: "reward" where reports should show rewards. Agents learn from losses all the same.
     """

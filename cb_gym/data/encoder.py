@@ -35,7 +35,7 @@ class Encoder:
     """Turns records into exactly the contexts that their table or log gave.
 
     A table's is `env.unwrapped.bandit_spec.encoder`, a log's `log.encoder`, and an agent keeps the
-    one that it learned with. Fields that are no feature, such as the label, are ignored.
+    one that it learned with. Fields that are not features, such as the label, are ignored.
     Where it is `sparse`, contexts are SciPy CSR arrays, and one context is one of shape `(1, d)`.
 
     Attributes:
@@ -43,7 +43,7 @@ class Encoder:
         rescaling: the centres and the deviations that are then taken out of the features, if any.
         guessed: whether it was rebuilt from feature names, which do not say how text was read.
         n_inputs: how many columns the `X` had that it was fitted on, if they had no names.
-        tolerant: whether a field that is absent, or cannot be read, is a gap and not an error.
+        tolerant: whether a field that is absent, or cannot be read, just counts as missing.
 
     >>> import pandas as pd
     >>> encoder = Encoder.fit(pd.DataFrame({"age": [20, 40], "town": ["Oslo", "Rome"]}))
@@ -324,7 +324,8 @@ class Encoder:
             else:
                 raise InputError(
                     f"The column {column.name!r} is missing from {place}, which has "
-                    f"{first_few([*map(str, record)]) or 'none'}. Give it once; None is a gap."
+                    f"{first_few([*map(str, record)]) or 'none'}. "
+                    "Give it once, as None if its value is missing."
                 )
 
     def _is_bare(self, rows: Any) -> bool:

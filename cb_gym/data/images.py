@@ -22,7 +22,7 @@ def image_shape(image: Any, pixels: int) -> tuple[int, ...]:
     if math.prod(shape) != pixels:
         raise InputError(
             f"image={image!r} does not fit the table's {pixels:,} features. Give its (height, "
-            "width) or (height, width, channels), and drop the columns that are no pixels."
+            "width) or (height, width, channels), and drop the columns that are not pixels."
         )
     return shape
 

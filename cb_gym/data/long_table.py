@@ -65,7 +65,7 @@ class LongTable:
         """A table of each set of rounds, both encoded as fits the first alone."""
         if self.cells is None:
             raise InputError(
-                "A pickled table has lost its cells. Make its env again from the data."
+                "A pickled table does not keep its raw values. Make its env again from the data."
             )
         places = self.contexts.places
         known = np.sort(places[fitted][places[fitted] >= 0])

@@ -184,7 +184,8 @@ def check_spellings(column: str, found: Categories, are_names: bool) -> None:
         warn(f"{column}: reading {pairs}. If they differ, add --keep-case (keep_case=True).")
     if not are_names and (stray := _stray(found)):
         raise InputError(
-            f"{column} holds {stray!r}, which looks like a mistake. If it is a gap, add --missing "
+            f"{column} holds {stray!r}, which looks like a mistake. "
+            "If it means a missing value, add --missing "
             f"{stray!r}; if it is an arm, name the column in --categorical."
         )
     first: dict[float, str] = {}

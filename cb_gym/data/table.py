@@ -84,7 +84,7 @@ class Table:
     def _frame(self) -> Frame:
         if self.cells is None:
             raise InputError(
-                "A pickled table has lost its cells. Make its env again from the data."
+                "A pickled table does not keep its raw values. Make its env again from the data."
             )
         frame = self.cells.frame().with_spellings(self.cells.spelled)
         if len(frame) != len(self.cells.labelled):

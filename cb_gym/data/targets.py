@@ -60,7 +60,7 @@ def with_spend(frame: Frame, target: Labelling, positions: Sequence[int]) -> Lab
     if target.kind == "number" or len(positions) != len(target.names):
         raise InputError(
             f"spend needs one column for each of the {len(target.names)} arms of {frame.source}, "
-            f"which must be no range, and it names {len(positions)}."
+            f"which must be discrete, and it names {len(positions)}."
         )
     own, arms = _endings([frame.names[at] for at in positions]), _endings(target.names)
     if sorted(own) == sorted(arms):

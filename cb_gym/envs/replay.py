@@ -71,7 +71,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             log = log.on_fixed_arms()
         if log.has_densities:
             raise InputError(
-                "A replay needs arms: no agent would play a logged number again. Use "
+                "A replay needs arms: a continuous action never matches a logged one. Use "
                 "cb_gym.evaluate, or cb_gym.warm_start."
             )
         log = without_leaks(log)
@@ -121,7 +121,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
             # No error: a loop that resets after each step, but heeds `terminated`, is right.
             warn(
                 "reset() keeps following rejected steps, whose episode has not ended and whose "
-                "reward of 0 is no outcome. "
+                "reward of 0 is a placeholder. "
                 "Step again until terminated, and learn only from that step."
             )
         self._in_round, self._rejected = True, False
@@ -198,7 +198,7 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
                 "biased against the arms that the log seldom played."
             )
         if self.log.origin.estimated:
-            warn("The log's probabilities are estimated; the replay is only as good as they.")
+            warn("The log's probabilities are estimated; errors in them bias the replay.")
 
     def _warn_if_few_rounds(self) -> None:
         rounds, rows = self.expected_rounds, len(self.log)

@@ -76,7 +76,9 @@ def from_log(
     log = as_log(log, **columns)
     refuse_slots(log, "A simulator")
     if log.has_densities:
-        raise InputError("A simulator needs a log of arms. For numbers, use cb_gym.evaluate.")
+        raise InputError(
+            "A simulator needs discrete arms. For continuous actions, use cb_gym.evaluate."
+        )
     with contextlib.suppress(InputError):  # Any agent plays fixed arms, if they fit in memory.
         log = log.on_fixed_arms()
     if len(log) < _FEWEST_ROWS:
@@ -88,7 +90,7 @@ def from_log(
             "cb_gym.evaluate, whose intervals allow for that."
         )
     if log.origin.estimated:
-        warn("The log's probabilities are estimated; the simulator is only as good as they.")
+        warn("The log's probabilities are estimated; errors in them bias the simulator.")
     log = without_leaks(log)
     # Rows in a random order, since a sorted file's would make the noise's pools unlike each other.
     rows = generator(0, Purpose.INSTANCE).permutation(len(log))

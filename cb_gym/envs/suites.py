@@ -226,7 +226,7 @@ def _read_index(index: Path) -> dict[str, Member]:
 
 def _table_settings(folder: Path, cells: dict[str, str]) -> dict[str, Any]:
     if not cells.get("file"):
-        raise InputError("The file is left empty.")
+        raise InputError("Its cell in the column 'file' is empty.")
     path = (folder / cells["file"]).absolute()
     if not os.path.isfile(path):
         raise InputError(f"There is no file {path}. Paths start from the index's folder.")

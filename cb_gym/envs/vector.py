@@ -206,7 +206,7 @@ def _checked_mode(mode: Any) -> AutoresetMode:
     name = mode.value if isinstance(mode, AutoresetMode) else mode
     if name == AutoresetMode.NEXT_STEP.value:
         raise InputError(
-            "With autoreset_mode='NextStep' every second step would be no round, with reward 0. "
+            "With autoreset_mode='NextStep' every second step would only reset, with reward 0. "
             "Use 'SameStep', or 'Disabled' and call reset() after each step()."
         )
     return AutoresetMode(one_of("autoreset_mode", name, ("SameStep", "Disabled")))

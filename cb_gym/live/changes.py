@@ -48,7 +48,7 @@ class Change:
         frozen_at = 0 if self._agent is not None else old.events
         settings = operated(settings, _SO_FAR, frozen_at, **self._operation)
         if settings.budget != was.budget and not (is_new or isinstance(old.agent, CheckedAgent)):
-            raise InputError(f"{was.agent} learns no more, so it cannot take a budget.")
+            raise InputError(f"{was.agent} is frozen, so it cannot adapt to a budget.")
         if self._origin is None:
             fresh = old.copy(settings)
             fresh.rounds.check_usual_arms()

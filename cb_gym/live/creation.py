@@ -120,7 +120,7 @@ def prepare(
     )
     settings = operated(settings, 0, 0, **operation)
     if settings.budget != spec.budget and not isinstance(agent, CheckedAgent):
-        raise InputError(f"{agent.name} learns no more, so it cannot take a budget.")
+        raise InputError(f"{agent.name} is frozen, so it cannot adapt to a budget.")
     if settings.budget != spec.budget:
         agent.set_budget(settings.budget)
     snapshot = Snapshot(0, '{"encoded": 1}', _saved(agent, trusted))
@@ -144,7 +144,7 @@ def operated(
     own: dict[str, Any] = {}
     share = settings.holdout if holdout is None else float(number("holdout", holdout, 0, 0.99))
     if control is not None and not share:
-        raise InputError("control is what the hold-out gets, so give holdout= too.")
+        raise InputError("control= is the arm of the hold-out group, so give holdout= too.")
     if share:
         control = settings.control if control is None else stored_record(control)[1]
         own["control"] = control = settings.kind.checked_control(control)

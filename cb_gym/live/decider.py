@@ -45,7 +45,7 @@ class StoredDecision(NamedTuple):
         probability: the chance with which it was chosen. For a slate, each slot's given those
             above it; in a range, that of the agent's bin around the number.
         density: in a range, the density at the number.
-        held_out: whether it got the control, with no say of the agent's.
+        held_out: whether it got the control, in place of the agent's choice.
     """
 
     id: str
@@ -61,7 +61,7 @@ class Decider:
     Any number of threads and processes may use the store at once. `create` makes it.
 
     Args:
-        path: of an SQLite file, for one machine; or a `postgresql://` URL, for many.
+        path: an SQLite file, for one machine; or a `postgresql://` URL, for many.
         allow_pickle: whether the file is trusted to hold a pickle, which can run any code.
 
     >>> import tempfile
@@ -130,7 +130,7 @@ class Decider:
                 still loses nothing, but a power cut may take the latest calls.
             holdout, control: the share of units that always get one arm, by default the first.
             retention: decisions are deleted after so many seconds.
-            budget: the mean spend a decision that the agent keeps to. Rewards then need `spend`.
+            budget: the mean spend per decision that the agent keeps to. Rewards then need `spend`.
             learn: False serves the agent as it is, and only logs.
             exist_ok: open the file if it is there. A setting that is given must be the file's.
             allow_pickle: for an agent that holds estimators or functions.
@@ -296,7 +296,7 @@ class Decider:
 
     @property
     def path(self) -> Any:
-        """Of its file; or its URL, without the password."""
+        """The path of its file; or its URL, without the password."""
         return self._file.store.path
 
     @property
@@ -313,7 +313,7 @@ class Decider:
             own.copy_to(path)
 
     def close(self) -> None:
-        """Let go of the store until the next call. All is stored already."""
+        """Close the connection until the next call. All is stored already."""
         with self._replica.working():
             self._file.store.close()
 

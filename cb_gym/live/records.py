@@ -101,7 +101,9 @@ def _simpler(value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, UUID | Enum):
         return value.value if isinstance(value, Enum) else str(value)
-    raise TypeError(f"it holds a {type(value).__name__}, which is no text, number, date or list")
+    raise TypeError(
+        f"it holds a {type(value).__name__}, which is not text, a number, a date or a list"
+    )
 
 
 _write = json.JSONEncoder(separators=(",", ":"), default=_simpler, check_circular=False).encode

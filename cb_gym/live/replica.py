@@ -368,7 +368,8 @@ class Replica:
             self._snapshot_due = file.events + _EVENTS_A_SNAPSHOT
             cause = error.__cause__ if isinstance(error, RunError) else None
             warn(
-                f"No snapshot could be kept, so {file.name} will open more slowly: {cause or error}"
+                f"No snapshot could be saved, so {file.name} will open more slowly: "
+                f"{cause or error}"
             )
 
 

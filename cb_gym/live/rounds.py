@@ -78,7 +78,7 @@ class Rounds:
             which = f"feature {names[at]!r}" if names and values.shape == (len(names),) else "value"
             raise InputError(
                 f"The record's {which} is {largest:.3g} as the agent sees it, which is beyond "
-                f"{self._largest:.3g} and would wreck its model. Correct it, or give None."
+                f"{self._largest:.3g} and would corrupt its model. Correct it, or give None."
             )
 
     @property

@@ -46,8 +46,8 @@ def evaluate(
             context to an arm or to probabilities; an array of `n` arms, of `(n, K)` or `(K,)`
             probabilities, or of the `n` probabilities of the logged arms; a trained agent, or
             its file.
-        baseline: what each `difference` is against: any such policy, or "best-arm", the one arm
-            that is best for everyone. Each row's is chosen on other rows.
+        baseline: what each `difference` is measured against: any such policy, or "best-arm", the
+            best single arm, which is chosen by cross-fitting.
         by: segments in which to estimate that too: a column's name, a list of names, or a label
             for each row. Their intervals all hold at once.
         estimators: some of "ips", "snips", "dm", "dr", "switch-dr" and "shrink-dr".
@@ -72,7 +72,7 @@ def evaluate(
     seed = whole_number("seed", seed, least=0, most=math.inf)
     log = as_log(log, **columns)
     if bandwidth is not None and log.action_range is None:
-        raise InputError("bandwidth is for a log of numbers, which has an action_range.")
+        raise InputError("bandwidth is for a log of continuous actions, which has an action_range.")
     groups = {} if by is None else groups_of(log, by)
     policies = _read(policy, log, seed), _read(baseline, log, seed)
     if log.slots is not None:

@@ -89,7 +89,7 @@ class FittedPolicy:
         write_page(path, self.evaluation, self.conclusion, self._parts)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Keep the agent, for `cb_agents.load`, a `Decider` or `cb-gym evaluate --policy`."""
+        """Save the agent, for `cb_agents.load`, a `Decider` or `cb-gym evaluate --policy`."""
         self.agent.save(path)
 
     def __repr__(self) -> str:

@@ -34,7 +34,7 @@ def groups_of(log: Log, by: Any) -> dict[str, np.ndarray]:
     for name in names:
         if name in log.origin.outcomes:
             raise InputError(
-                f"by={name!r} came after the choice, so its segments would hold other people "
+                f"by={name!r} came after the choice, so its segments would hold different rows "
                 "under another policy."
             )
         groups |= _split(name, pd.Series(columns[name]))

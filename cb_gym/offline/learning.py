@@ -99,7 +99,7 @@ def fit_policy(
         depth: of a tree. By default it is chosen from 0 to 3 by cross-validation.
         spend: what each arm uses up, as in `{"letter": 0.4}`, or the column of each row's. Without
             a budget it is in the outcome's unit, and outcomes are net of it.
-        budget: the most that the policy may spend, as a mean a row.
+        budget: the most that the policy may spend, as a mean per row.
         baseline: as for `evaluate`. By default "best-arm", or among candidates "logging".
         holdout: the share of rows that are kept out of the fit, to value it on. By default the
             policy is fitted to all rows, and its value is cross-fitted. With 0 it is not valued.

@@ -60,14 +60,14 @@ class Evaluation:
     """A target's estimated value. `evaluation["dr"]` is one estimate, `best` the one to trust.
 
     Attributes:
-        target: what was valued.
-        baseline: what each `difference` is against.
+        target: the policy that was evaluated.
+        baseline: the policy that each `difference` is measured against.
         unit: "reward" or "loss", as in the log.
         rows: the log's length.
         logged: the logging policy's own mean outcome.
         spend: the target's mean spend, as `value`, `low` and `high`, if the log has spend.
         advice: which estimate to trust, and why.
-        warnings: the doubts that were raised.
+        warnings: the warnings that the evaluation gave.
         bandwidth: where the action is a number, how far to each side the target was smoothed.
     """
 
@@ -104,7 +104,7 @@ class Evaluation:
         return f"It is {self.verdict} than {self.baseline}: {self.difference_text()}."
 
     def summary(self) -> pd.DataFrame:
-        """One row an estimator."""
+        """One row for each estimator."""
         return pd.DataFrame(self.estimates)
 
     def segments(self) -> pd.DataFrame:
@@ -120,7 +120,7 @@ class Evaluation:
         return _figure(self)
 
     def report(self, path: str | PathLike[str]) -> None:
-        """Write all of it as one HTML page, which needs no other file."""
+        """Write the evaluation as one HTML page, which needs no other file."""
         write_page(path, self, self.conclusion)
 
     def __getitem__(self, estimator: str) -> Estimate:

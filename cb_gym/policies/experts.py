@@ -28,14 +28,14 @@ def is_model(expert: Any) -> bool:
 class Experts(PolicyClass):
     """Each expert is a fitted scikit-learn classifier, a trained agent, or a function.
 
-    They are copied, and learn no more. Their labels or arms go to the problem's arms by name.
+    They are copied and frozen. Their labels or arms go to the problem's arms by name.
     An agent reads each row through its own encoder, and a classifier that was fitted on a frame
     gets the table's own columns by name. A function gets the context.
 
     Args:
         probabilities: advise `predict_proba` and `probabilities`, in place of the best arm.
         raw: whether a classifier that was fitted on an array gets a table's own numbers, or its
-            standardised contexts. Nothing tells which it needs, so it must be given.
+            standardised contexts. This cannot be inferred, so it must be given.
     """
 
     def __init__(
@@ -66,7 +66,9 @@ class Experts(PolicyClass):
 
     def advise(self, contexts: np.ndarray) -> np.ndarray:
         if self._spec is None:
-            raise InputError("These experts know no problem yet: call their on(Spec.of(env)).")
+            raise InputError(
+                "These experts are not bound to a problem yet: call their on(Spec.of(env))."
+            )
         advice = [adviser(contexts) for adviser in self._advisers]
         if any(each.ndim == 2 for each in advice):
             arms = np.arange(self._spec.n_arms)

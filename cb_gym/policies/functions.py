@@ -54,7 +54,9 @@ def _advice(policy: int, returned: Any) -> int | np.ndarray:
         distribution = np.array(returned, np.float64)
         if distribution.ndim == 1 and len(distribution) > 1:
             return distribution
-    raise InputError(f"Policy {policy} returned {returned!r}, which is no arm or distribution.")
+    raise InputError(
+        f"Policy {policy} returned {returned!r}, which is neither an arm nor a distribution."
+    )
 
 
 def _as_distributions(returned: list[list[Any]], n_arms: int) -> np.ndarray:

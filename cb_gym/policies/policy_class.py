@@ -126,7 +126,7 @@ def checked_distributions(advice: np.ndarray, n_arms: int) -> np.ndarray:
     if not valid.all():
         row, policy = np.argwhere(~valid)[0]
         raise InputError(
-            f"Policy {policy} advises {advice[row, policy]}, which is no distribution over "
+            f"Policy {policy} advises {advice[row, policy]}, which is not a distribution over "
             f"{n_arms} arms: it needs one probability for each, and a sum of 1."
         )
     return advice / totals[:, :, None]

@@ -23,7 +23,9 @@ def across_budgets(runs: Sequence[RunRecord]) -> dict[str, ByAgent]:
 
 def frontier(runs: Sequence[RunRecord]) -> pd.DataFrame:
     if not (envs := across_budgets(runs)):
-        raise InputError("A frontier needs arms that spend, and best a sweep: budget=[1, 2, 5].")
+        raise InputError(
+            "A frontier needs arms that spend. Sweep the budget too, as in budget=[1, 2, 5]."
+        )
     return pd.DataFrame([row for agents in envs.values() for row in points(agents)])
 
 

@@ -26,7 +26,7 @@ TITLE = "Contextual bandit comparison"
 
 
 class Results:
-    """The runs of a comparison, and what can be made of them.
+    """The runs of a comparison, with their tables, plots and report.
 
     Attributes:
         runs: the runs that finished.

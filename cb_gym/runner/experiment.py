@@ -89,7 +89,7 @@ def run(
         rounds: for each run, or a dict from an env's label to its rounds. By default one pass
             over a table, and 10,000 otherwise, unless a suite gives its own.
         seeds: a count, or the seeds themselves.
-        jobs: how many processes play runs at once; -1 for one a core.
+        jobs: how many processes play runs at once; -1 uses every core.
         out: a folder where each run is stored as it ends, and found again by a later call.
             Without it nothing is written.
         suite: more envs: the name of a suite, a folder with an index.csv, or a list of those.
@@ -99,7 +99,7 @@ def run(
         pick_best: report only each sweep's best setting on each env, picked on `tuning_seeds`
             seeds that are not reported.
         against: the policy class for `class_regret`, in place of the published one.
-        loss_range: the possible losses, for envs that are no cb-gym problem. It is optional.
+        loss_range: the possible losses, for envs that are not cb-gym problems. It is optional.
         keep_agents: keep each run's trained agent, for `results.agent(...)`.
         logs: a folder for each run's log of rounds, as ENV/AGENT/seed-N.parquet.
         log_format: "parquet", or "vw" for Vowpal Wabbit's text.
@@ -126,7 +126,10 @@ def run(
     loss_range = None if loss_range is None else checked_loss_range(loss_range)
     keep_agents, fresh = flag("keep_agents", keep_agents), flag("fresh", fresh)
     if flag("resume", resume) and (fresh or out is None):
-        raise InputError("resume goes on from the runs in a folder: give out, and not fresh.")
+        raise InputError(
+            "resume=True continues the runs in a folder, so it needs out= and cannot have "
+            "fresh=True."
+        )
     log_folder = None if logs is None else checked_folder("logs", logs).absolute()
     one_of("log_format", log_format, LOG_FORMATS)
     lineup = agent_entries(agents, flag("pick_best", pick_best))

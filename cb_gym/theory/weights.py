@@ -27,8 +27,8 @@ def plot_weights(env: Any, agent: Any = "exp4", rounds: int = 2_000, seed: int =
     agent = make_agent(agent) if isinstance(agent, str) else copy.deepcopy(agent)
     if not hasattr(agent, "policy_weights"):
         raise InputError(
-            f"{agent_label(agent)} has no policy_weights(). The EXP4 family and "
-            "policy-elimination have."
+            f"{agent_label(agent)} has no policy_weights(). Use an EXP4 agent or "
+            "policy-elimination."
         )
     served = FairEnv(as_env(env), rounds := whole_number("rounds", rounds), seed)
     served.pace()

@@ -219,7 +219,7 @@ def test_records_go_in_and_named_arms_come_out(name, people, tmp_path):
 
 
 def test_a_record_is_refused_where_no_columns_are_known(agent):
-    with pytest.raises(InputError, match="no columns by name"):
+    with pytest.raises(InputError, match="no named columns"):
         agent.act({"age": 25})
 
 

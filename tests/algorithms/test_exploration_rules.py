@@ -147,7 +147,7 @@ def test_corral_takes_the_papers_steps():
         ("squarecb", {"model": "ridge(ridge=0)"}, "ridge must be"),
         ("squarecb", {"model": "ridge(forgeting=0.1)"}, "Did you mean 'forgetting'"),
         ("squarecb", {"gamma_scale": 0}, "gamma_scale"),
-        ("regcb", {"model": "linear"}, "how unsure it is.*ridge"),
+        ("regcb", {"model": "linear"}, "standard deviation.*ridge"),
         ("bootstrap", {"members": 1}, "members"),
         ("falcon", {"growth": 1}, "growth"),
         ("corral", {"agents": "linucb"}, "must be a list"),

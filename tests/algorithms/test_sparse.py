@@ -54,7 +54,7 @@ def test_any_scipy_format_is_read_with_duplicates_summed(form):
         (sparse.csr_array((2, 1000)), "one row, not 2"),
         (sparse.csr_array(([np.nan], [5], [0, 1]), (1, 1000)), r"NaN .* at \[0, 5\]"),
         (sparse.csr_array(([1.0], [1000], [0, 1]), (1, 1000)), "outside their 1,000"),
-        ({"word": 1}, "knows no columns"),
+        ({"word": 1}, "no named columns"),
         ("words", "SciPy rows or numbers"),
     ],
 )

@@ -115,7 +115,7 @@ def test_bad_logs_and_targets_are_refused(tmp_path):
         (lambda: log(densities=[0, 1]), r"row 1 .* density is 0"),
         (lambda: cb_gym.evaluate(log(), 3), "outside the range"),
         (lambda: cb_gym.evaluate(log(), 1, bandwidth=0), "bandwidth"),
-        (lambda: cb_gym.evaluate(arms, 1, bandwidth=1), "log of numbers"),
+        (lambda: cb_gym.evaluate(arms, 1, bandwidth=1), "log of continuous actions"),
         (
             lambda: cb_gym.evaluate(log(), cb_gym.warm_start("uniform", arms)),
             "learned on fixed arms",

@@ -220,7 +220,7 @@ def nested(depth):
     ("record", "arms", "message"),
     [
         ({"age": math.inf}, None, "infinite"),
-        ({"age": object()}, None, "no text, number"),
+        ({"age": object()}, None, "not text, a number"),
         ({"text": "x" * 2**20}, None, "at most 1,048,576"),
         (nested(17), None, "nested more than 16"),
         ([1, 2], None, "a record is a dict"),

@@ -61,6 +61,8 @@ def test_a_url_is_made_once_and_shown_without_its_password(new_url, cli):
         assert pickle.loads(pickle.dumps(decider)).rewards_learned == 1
         shown = [cli(*x, url) for x in (["describe"], ["describe", "--json"], ["report"])]
         shown.append(cli("evaluate", "--log", url, "--policy", "logging"))
+        shown.append(replay := cli("run", "--log", url, "--agent", "uniform", "--seeds", "1"))
+        assert "replay of" in str(replay)
         assert "hunter2" not in f"{decider} {decider.path} {caught.value} {shown}"
 
 

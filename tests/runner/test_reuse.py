@@ -115,7 +115,7 @@ def test_resuming_tells_settings_and_labels_apart():
 
 @pytest.mark.parametrize("settings", [{}, {"out": "out", "fresh": True}])
 def test_resuming_needs_stored_runs(settings):
-    with pytest.raises(cb_gym.InputError, match="resume goes on from"):
+    with pytest.raises(cb_gym.InputError, match="resume=True continues"):
         cb_gym.run(ARMS, "uniform", resume=True, **settings)
 
 

@@ -60,7 +60,7 @@ def test_a_class_is_swept_and_picked_from_the_shell_with_two_jobs(tmp_path):
     [
         ("no_such_module:Mine", "Cannot import"),
         ("helpers:Missing", "Cannot import"),
-        ("helpers:Parity", "no class with reset, act and update"),
+        ("helpers:Parity", "not a class with reset, act and update"),
         ("helpers:Always(arms=2)", "arms"),
     ],
 )

@@ -170,7 +170,7 @@ class ContinuousSpace(ActionSpace):
     def mask(self, mask: Any) -> None:
         """An env's mask allows all its bins, which need not be the agent's."""
         if mask is not None and not (mask_array(mask) == 1).all():
-            raise InputError(f"The actions are {self.noun}, so no mask can forbid a part.")
+            raise InputError(f"The actions are {self.noun}, so they cannot be masked.")
 
     def masks(self, masks: Any, rows: int) -> np.ndarray:
         self.mask(masks)
@@ -185,7 +185,7 @@ class ContinuousSpace(ActionSpace):
             )
         hidden, best, count = np.asarray(given.hidden), given.best, len(rounds)
         if hidden.shape[:1] != (count,):
-            raise InputError(f"A block's {name} must hide {count} rows, not shape {hidden.shape}.")
+            raise InputError(f"A block's {name} must hold {count} rows, not shape {hidden.shape}.")
         if best is not None and len(best := self.checked_many(best)) != count:
             raise InputError(f"A block's {name} must have {count} best actions, not {len(best)}.")
         return Curves(given.function, hidden, best, check_loss=spec.check_loss, shape=self.shape)

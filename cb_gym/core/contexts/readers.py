@@ -213,7 +213,7 @@ class Reader:
     def _encoder(self) -> RecordEncoder:
         if self.encoder is None:
             raise InputError(
-                "This agent knows no columns by name, so a context must be numbers of shape "
+                "This agent has no named columns, so a context must be numbers of shape "
                 f"{self.shape}, as its env gave them. One trained on a table takes records."
             )
         return self.encoder

@@ -83,7 +83,7 @@ class Column:
 
     def cells_of(self, features: np.ndarray) -> np.ndarray:
         """The cells that gave these rows of its features, with NaN for a gap."""
-        raise ValueError("which its features do not give back")
+        raise ValueError("which cannot be recovered from its features")
 
     def spelled(self, features: np.ndarray, spellings: Iterable[Any]) -> Any:
         """As `cells_of`, but each of `spellings` stands for the cells that read as it does."""

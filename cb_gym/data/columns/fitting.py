@@ -71,7 +71,9 @@ class Encoding(NamedTuple):
         for at in texts & categories:
             raise InputError(f"Column {frame.names[at]!r} is given as text and as categorical.")
         for at in texts - set(positions):
-            raise InputError(f"Column {frame.names[at]!r} is given as text, but is no feature.")
+            raise InputError(
+                f"Column {frame.names[at]!r} is given as text, but it is not a feature."
+            )
         types = frame.cells.dtypes.tolist()
         worded = (at for at in positions if types[at].kind == "O" and at not in categories)
         texts |= {at for at in worded if _holds_text(frame, at)}

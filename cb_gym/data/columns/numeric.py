@@ -112,7 +112,7 @@ class Number(Column):
         if self.sparse and not self.has_gaps:
             return 0.0
         if self.usual is None:
-            raise ValueError("and nothing is known that could stand in a gap")
+            raise ValueError("and there is no known value to fill a missing one")
         return self.usual
 
     @cached_property

@@ -48,7 +48,7 @@ def read(source: Source, reading: Reading) -> Frame:
         raise InputError(
             f"{source.name} has {counted(len(formulas), 'formula')} with no stored value; the "
             f"first is in {formulas[0]}. To store their values, open the workbook in Excel or "
-            'LibreOffice and save it. To read them as gaps, add --missing "=".'
+            'LibreOffice and save it. To read them as missing values, add --missing "=".'
         )
     width = max((len(cells) for _, cells in records), default=0)
     check_columns(source.name, len(records), width)

@@ -150,7 +150,7 @@ def _log_of(read: list[Decided], source: str, columns: Columns | None, loss_rang
     settings = [each.settings for each in read]
     if len({str((each.slate, each.cascade, each.action_range)) for each in settings}) > 1:
         raise InputError(
-            f"{source} differ in their slates or their ranges, so they make no one log."
+            f"{source} differ in their slates or their ranges, so they cannot be read as one log."
         )
     rows["line"] = rows.number if len(read) == 1 else np.arange(1, len(rows) + 1)
     rows, chances, terms = settings[0].kind.for_log(rows)

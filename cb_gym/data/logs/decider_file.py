@@ -302,7 +302,8 @@ def store_at(place: str | os.PathLike[str]) -> Store:
         return SharedFile(place)
     if scheme not in ("postgresql", "postgres"):
         raise InputError(
-            f"A decider lives in a file, or at a postgresql:// URL. It knows no {scheme}:// URLs."
+            "A decider lives in a file, or at a postgresql:// URL. "
+            f"It does not support {scheme}:// URLs."
         )
     require_extra("psycopg", "postgres", "A decider on PostgreSQL")
     from .postgres import PostgresSchema

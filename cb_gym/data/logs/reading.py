@@ -86,7 +86,7 @@ def read_log(
         features: the context's columns. By default all the others, less those in `drop`.
         categorical: columns whose numbers or phrases are categories.
         arms: their number, or a list of them. By default the actions that occur.
-        arm_features: a table with one row an arm, named in a column like the log's `action`.
+        arm_features: a table with one row per arm, named in a column like the log's `action`.
         loss_range: the least and greatest possible loss, which is −reward.
         max_categories, text, embed: as for a table.
         candidates: whether the arms of Vowpal Wabbit's text or of DSJSON become candidates, which
@@ -170,7 +170,8 @@ def _refuse_columns(source: str, columns: Columns, allowed: dict[str, Any]) -> N
         if listed(value) and listed(value) != listed(allowed.get(name)):
             option = "feature" if name == "features" else name.replace("_", "-")
             raise InputError(
-                f"{source} says itself what its parts are; leave out {name}= (--{option})."
+                f"{source} already names its action, outcome and propensity; "
+                f"leave out {name}= (--{option})."
             )
 
 

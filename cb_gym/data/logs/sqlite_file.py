@@ -132,7 +132,9 @@ class SharedFile(Store):
             self.execute("VACUUM")
         with _explaining(self.name), contextlib.closing(_opened(self.path)) as other:
             if other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:  # It locks.
-                raise RunError(f"A reader keeps deleted rows in {self.name}-wal. Try again.")
+                raise RunError(
+                    f"An open reader still holds the deleted rows in {self.name}-wal. Try again."
+                )
 
     def roll_back(self) -> None:
         if self._connection is not None and self._connection.in_transaction:

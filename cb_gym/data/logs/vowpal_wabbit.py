@@ -251,7 +251,7 @@ def _observed(words: list[tuple[int, str]]) -> tuple[int, float, float]:
 
 def _arm(word: str) -> int:
     if not word.isdecimal():
-        raise ValueError(f"the action {word[:40]!r} is no whole number")
+        raise ValueError(f"the action {word[:40]!r} is not a whole number")
     return int(word) - 1
 
 
@@ -310,7 +310,7 @@ def _add(examples: Examples, number: int, event: dict[str, Any]) -> bool:
     context = _context(event)
     arms, shared = context.get("_multi", []), [*_pairs(context)]
     if not isinstance(arms, list):
-        raise ValueError("its _multi is no list of arms")
+        raise ValueError("its _multi is not a list of arms")
     for at, each in enumerate(arms):  # An arm may hold the label itself.
         if isinstance(each, dict) and "_label_cost" in (own := _folded(each)):
             event = own | event | {"_labelindex": at}
@@ -338,7 +338,7 @@ def _add(examples: Examples, number: int, event: dict[str, Any]) -> bool:
 
 def _number(event: dict[str, Any], key: str) -> float:
     if isinstance(event.get(key), bool) or not isinstance(event.get(key), int | float):
-        raise ValueError(f"its {key} is missing, or no number")
+        raise ValueError(f"its {key} is missing, or is not a number")
     return float(event[key])
 
 

@@ -24,7 +24,7 @@ class Routing(RandomProblem):
 
     Args:
         spread: the dearest model's price. The cheapest costs 1, and the rest rise geometrically.
-        budget: the mean spend a round, or None.
+        budget: the mean spend per round, or None.
     """
 
     def __init__(

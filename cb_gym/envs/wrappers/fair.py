@@ -128,7 +128,9 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
     def round_ahead(self, later: int) -> Round:
         """The round that comes `later` rounds after the next one to be played."""
         if self._replays:
-            raise InputError("A log is replayed row by row, so it takes no copies. Use n_envs=1.")
+            raise InputError(
+                "A log is replayed row by row, so it cannot be vectorised. Use n_envs=1."
+            )
         if self._seed is not None:
             self._begin_round()
         ahead = self._source.round_ahead(later)

@@ -104,7 +104,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
                 self._draw()
                 continue
             if attribute(self.env, "copies_differ"):
-                raise InputError("An env that never terminates takes no copies. Use n_envs=1.")
+                raise InputError("An env that never terminates cannot be vectorised. Use n_envs=1.")
             self._envs.append(copy.deepcopy(self.env))
             self._idle.append(self._envs[-1])
             self._draw(key(self._seed, Purpose.ROUNDS, len(self._drawn)) % 2**32)

@@ -245,7 +245,7 @@ def _scorer(spec: Spec, rounds: int, against: Policies | None) -> Scorer:
 
 
 def _is_a_round(terminated: bool, truncated: bool, info: dict[str, Any]) -> bool:
-    """A step that a replayed log rejected is none: its reward of 0 is no outcome."""
+    """A step that a replayed log rejected is none: its reward of 0 is a placeholder."""
     if info.get("accepted") is False:
         return False
     if not (terminated or truncated):

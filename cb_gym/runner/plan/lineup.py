@@ -258,7 +258,7 @@ def _agent_factory(name: str) -> Any:
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import the agent {name}: {error}.") from None
     if not isinstance(kind, type) or not (_plays_rounds(kind) or hasattr(kind, "train")):
-        raise InputError(f"{name} is no class with reset, act and update, or with train.")
+        raise InputError(f"{name} is not a class with reset, act and update, or with train.")
     return kind
 
 
@@ -335,7 +335,9 @@ def _env_entry(
         if isinstance(source, Problem):
             check_budget(source)
         if spec.budget is not None and against is not None:
-            raise InputError("The policies of against= know no budget; leave one of the two out.")
+            raise InputError(
+                "The policies of against= ignore the budget; leave one of the two out."
+            )
         policies = resolve_against(against, spec)
         rounds = (spec.rows or DEFAULT_ROUNDS) if rounds is None else whole_number("rounds", rounds)
         if not is_replay(env):  # That ends with its log.

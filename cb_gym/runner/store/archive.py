@@ -59,7 +59,10 @@ def _sound_manifests(folder: Path) -> list[Manifest]:
             return stored_manifests(folder)
         except DamagedError as error:
             path: Path = error.args[0]
-            warn(f"{path} is damaged, and is set aside. Its runs are kept for when you ask again.")
+            warn(
+                f"{path} is damaged, and is set aside. "
+                "Its runs are kept, and are reused if you run them again."
+            )
             with contextlib.suppress(FileNotFoundError):
                 path.replace(path.with_suffix(".damaged"))
 

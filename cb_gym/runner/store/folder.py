@@ -41,7 +41,7 @@ def load_results(folder: str | PathLike[str], judge_by: str | None = None) -> Re
     try:
         manifests = stored_manifests(folder)
     except DamagedError as error:
-        raise InputError(f"{error} is damaged. Run its experiment again to mend it.") from None
+        raise InputError(f"{error} is damaged. Run its experiment again to repair it.") from None
     if not manifests:
         raise InputError(f"There are no results in {folder}. Store some with out= or --out.")
     results, unfinished = current_results(folder, manifests, judge_by)
@@ -159,7 +159,7 @@ def current_results(
         try:
             run = read_run(path, *name[:2])
         except DamagedError as error:
-            warn(f"{error} is damaged, and is left out. Run the experiment again to mend it.")
+            warn(f"{error} is damaged, and is left out. Run the experiment again to repair it.")
             run, failures[name] = None, Failure(*name, f"{error} is damaged.")
         if run is not None:
             runs.append(run)

@@ -96,7 +96,7 @@ def test_class_regret_counts_the_expected_loss_of_a_distribution():
 
 @pytest.mark.parametrize("advice", [[0.5, 0.6, 0], [1.5, -0.5, 0], [0.5, 0.5], [np.nan, 1, 0]])
 def test_advice_that_is_no_distribution_is_refused(advice):
-    with pytest.raises(cb_gym.InputError, match=r"Policy \d advises .* no distribution over 3"):
+    with pytest.raises(cb_gym.InputError, match=r"Policy \d advises .* not a distribution over 3"):
         cb_gym.run(ENV, EXP4([lambda x: np.eye(len(advice))[0], lambda x: advice]), 1, seeds=1)
 
 

@@ -95,7 +95,7 @@ def test_bad_decisions_and_masks_are_refused():
         (lambda: agent.update(Decision(0.5, context=[0]), 0), "density"),
         (lambda: agent.update(Decision(0.5, 3.0, [0]), 0), "density"),
         (lambda: agent.update(Decision(0.5, context=[0], density=0), 0), "above 0"),
-        (lambda: agent.act([0], [1, 0, 1, 1]), "no mask"),
+        (lambda: agent.act([0], [1, 0, 1, 1]), "cannot be masked"),
         (lambda: agent.act([0], arms=[0.5]), "no arms"),
     ]:
         with pytest.raises(InputError, match=said):

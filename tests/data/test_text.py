@@ -85,7 +85,7 @@ def test_text_insists_and_categorical_forbids():
     assert (table.contexts.toarray().sum(axis=1) == 1).all()
     for settings, reason in (
         ({"text": "body", "categorical": "body"}, "as text and as categorical"),
-        ({"text": "team"}, "'team' is given as text, but is no feature"),
+        ({"text": "team"}, "'team' is given as text, but it is not a feature"),
         ({"text": "bdy"}, "Did you mean 'body'"),
         ({"image": True}, "sparse"),
     ):

@@ -66,7 +66,7 @@ def test_only_the_file_is_needed_and_settings_are_passed_on(folder):
         ("", "needs a header with a column 'file'"),
         ("name,file\n", "lists no table"),
         ("name,file\na,b.csv\nb,gone.csv\n", "line 3: There is no file"),
-        ("name,file\na,\n", "line 2: The file is left empty"),
+        ("name,file\na,\n", "line 2: Its cell .* is empty"),
         ("name,file\na,b.csv\na,b.csv\n", "line 3: The name 'a' is used twice"),
         ("file,drop\nb.csv,x,z\n", "line 2: There are more cells"),
         ("file,settings\nb.csv,scale\n", "line 2: Cannot read the settings"),

@@ -53,7 +53,7 @@ def test_by_hand_an_episode_is_one_accepted_round():
 
 def test_a_loop_that_takes_every_step_for_a_round_is_warned(world):
     env = ReplayEnv(world.log(500))
-    with pytest.warns(CBGymWarning, match="no outcome"):
+    with pytest.warns(CBGymWarning, match="is a placeholder"):
         actions_of(Always(), env, 20)
 
 

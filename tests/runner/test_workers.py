@@ -91,6 +91,13 @@ def test_two_jobs_give_the_results_of_one_and_pass_on_agents_and_warnings():
     np.testing.assert_array_equal(far, near)
 
 
+@pytest.mark.usefixtures("_always_workers")
+def test_workers_leave_in_silence(capfd):
+    results = cb_gym.run(FixedMeans(), Always(), 10, 4, jobs=2, progress=False)
+    assert len(results.runs) == 4
+    assert capfd.readouterr().err == ""
+
+
 def test_a_small_job_starts_no_worker(monkeypatch):
     monkeypatch.setattr(schedule, "_TRIAL_SECONDS", 600)  # However busy the machine is.
     monkeypatch.setattr(processes, "_Worker", None)

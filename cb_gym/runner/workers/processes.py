@@ -134,10 +134,10 @@ def _serve(pipe: Any, print_to_stderr: bool) -> None:
     if print_to_stderr:
         os.dup2(2, 1)
     orders: queue.SimpleQueue[tuple[list[Pickled], str, str, Order] | None] = queue.SimpleQueue()
-    dismissed = threading.Event()
+    dismissed, playing = threading.Event(), threading.Event()
 
     def interrupt(*_: Any) -> None:
-        if dismissed.is_set():
+        if dismissed.is_set() and playing.is_set():  # An idle worker is leaving already.
             raise KeyboardInterrupt
 
     def tell(kind: str, content: Any) -> None:
@@ -170,6 +170,8 @@ def _serve(pipe: Any, print_to_stderr: bool) -> None:
         tell("ready", None)
         for new, env, agent, order in iter(orders.get, None):
             held |= {each.name: each for each in new}
+            playing.set()
             answer = fulfil(held[env], held[agent], order, lambda rounds: tell("rounds", rounds))
+            playing.clear()
             sys.stdout.flush()
             tell("answer", answer)

@@ -77,6 +77,8 @@ class Arms(ActionSpace):
         return checked_arm(action, self.count, self.first)
 
     def action(self, arm: Any) -> int:
+        if type(arm) is int and 0 <= arm < self.count:
+            return arm + self.first
         return checked_arm(arm, self.count) + self.first
 
     def arms(self, actions: Any) -> np.ndarray:

@@ -154,6 +154,10 @@ class Reader:
             return given
         return ((given - self.scaling[0]) / self.scaling[1]).astype(np.float32)
 
+    def seen(self, given: Any) -> Any:
+        """What kernels read of one context that `array` gave."""
+        return self.standardised(given) if self.raw else given
+
     @cached_property
     def _ends(self) -> list[np.ndarray]:
         return [np.full(self.shape, each, float) for each in self.bounds]
@@ -317,7 +321,10 @@ class SparseReader(Reader):
 
     def read(self, context: Any) -> tuple[Any, Any]:
         given = self.array(context)
-        return given, self.standardised(given)[0]
+        return given, self.seen(given)
+
+    def seen(self, given: Any) -> Any:
+        return self.standardised(given)[0]
 
     def read_many(self, contexts: Any) -> tuple[Any, Any]:
         given = self._arrays(contexts)

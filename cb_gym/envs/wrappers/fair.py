@@ -1,7 +1,6 @@
 """The env as a learner gets it, in a run, in a check or inside an RL adapter."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from typing import Any, SupportsFloat
 
@@ -179,7 +178,7 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
 
     def _wait_on(self, given: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         if self._is_vector:
-            self.context = self.observation = copy(given)  # The learner may write to its array.
+            self.context = self.observation = given.copy()  # The learner may write to its array.
         elif self._layout is not None:
             self.context = given
             self.observation = given = self._layout.as_features(given)

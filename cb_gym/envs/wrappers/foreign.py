@@ -117,10 +117,8 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
     def _draw(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         env = self._idle[0]
         observation, info = env.reset(seed=seed, options=options)
-        context, mask = (
-            self._contexts.standardised(self._contexts.array(observation)),
-            self._unmasked,
-        )
+        context = self._contexts.standardised(self._contexts.array(observation))
+        mask = self._unmasked
         if self.bandit_spec.masked or "action_mask" in info:
             mask = self._actions.within(context, round_mask(env, info, self._actions.count))
         drawn = Round(observation, context, mask)

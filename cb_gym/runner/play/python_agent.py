@@ -2,43 +2,42 @@
 
 import copy
 import inspect
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from ...compiled.agent import CompiledAgent
+from ...compiled.fused import can_fuse
 from ...core.agent import Agent, Decision, extras_of, told
 from ...core.conversions import queue_of
 from ...core.errors import InputError
 from ...core.feedback import Timing
-from ...core.round_checks import checked_probability
 from ...core.spec import Spec
 from ...envs.wrappers.fair import FairEnv
 
 
-def decide(
-    agent: Agent,
-    context: Any,
-    info: dict[str, Any],
-    check_probability: Callable[[Any], Any] = checked_probability,
-) -> Decision:
-    mask = info["action_mask"]
-    is_masked = 0 in mask.tobytes()  # Several times quicker than `all`.
-    decision = agent.act(context, mask.view(bool)) if is_masked else agent.act(context)
-    if not isinstance(decision, Decision):
-        raise InputError(
-            f"act must return a cb_gym.Decision(action, probability), not {decision!r}."
-        )
-    if decision.probability is not None:
-        check_probability(decision.probability)
-    return decision
+class Player:
+    """Asks an agent for decisions, and hands it their losses as they arrive.
 
-
-class Teacher:
-    """Hands an agent its losses as they arrive, with the `spend` and `info` that it asks for."""
+    With each loss come the `spend` and the `info`, if its `update` names them.
+    """
 
     def __init__(self, agent: Agent, env: FairEnv, timing: Timing, seed: int, spec: Spec) -> None:
         self._agent, self._env, self._extras = agent, env, extras_of(agent)
         self._queue, self._actions = queue_of(timing, seed, spec), spec.actions
         self._at_once = timing == Timing() and not self._extras
+
+    def decide(self, context: Any) -> Decision:
+        """In the round that its env has just begun."""
+        agent, mask = self._agent, self._mask()
+        decision = agent.act(context) if mask is None else agent.act(context, mask.copy())
+        if not isinstance(decision, Decision):
+            raise InputError(
+                f"act must return a cb_gym.Decision(action, probability), not {decision!r}."
+            )
+        if decision.probability is not None:
+            self._actions.checked_probability(decision.probability)
+        return decision
 
     def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
         """Of the round that its env has just played."""
@@ -54,6 +53,29 @@ class Teacher:
         for (due, keywords), its_loss in self._queue.put(sent, loss, arm):
             # A late hit is a round of its own, and a `Decision` counts once.
             self._agent.update(copy.copy(due) if converts else due, its_loss, **keywords)
+
+    def _mask(self) -> np.ndarray | None:
+        mask = self._env.mask
+        return mask if 0 in mask.tobytes() else None  # Several times quicker than `all`.
+
+
+class DirectPlayer(Player):
+    """The env has checked each round, so a compiled agent of single arms need not look again."""
+
+    _agent: CompiledAgent
+
+    def decide(self, context: Any) -> Decision:
+        return self._agent._act(self._agent._contexts.seen(self._env.context), self._mask())
+
+    def tell(self, decision: Decision, loss: Any, info: dict[str, Any]) -> None:
+        self._agent.spec.check_loss(loss)
+        self._agent._update(decision, decision.action, loss)
+
+
+def player_of(agent: Any, env: FairEnv, timing: Timing, seed: int, spec: Spec) -> Player:
+    is_plain = can_fuse(agent) and agent._reduction is None and agent._pacer is None
+    kind = DirectPlayer if is_plain and timing == Timing() else Player
+    return kind(agent, env, timing, seed, spec)
 
 
 def takes_masks(agent: Agent) -> bool:

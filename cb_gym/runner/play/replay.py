@@ -19,7 +19,7 @@ from ...envs.wrappers.fair import FairEnv, learner_seed, takes_codes
 from ...offline.rollback import checkpoint
 from ..plan.lineup import is_trained
 from .fused_replay import replay_fused
-from .python_agent import Teacher, decide, timing_keywords
+from .python_agent import Player, timing_keywords
 from .trained import begin
 
 
@@ -46,7 +46,7 @@ def play_replay(
         if can_fuse(learner) and is_plain:
             fused = replay_fused(replay, learner, rounds, advance)
         else:
-            _play_agent(served, learner, rounds, Teacher(learner, served, timing, seed, spec))
+            _play_agent(served, learner, rounds, Player(learner, served, timing, seed, spec))
     elif not getattr(learner, "replays_logs", False):
         raise InputError(
             "This trainer steps the env itself, so it would learn from rejected rows, and its "
@@ -78,15 +78,15 @@ def _shared_error(losses: np.ndarray, share: float, loss_range: tuple[float, flo
     return math.sqrt(share * np.append(losses, loss_range).var(ddof=1) / len(losses))
 
 
-def _play_agent(env: FairEnv, agent: Agent, rounds: int, teacher: Teacher) -> None:
+def _play_agent(env: FairEnv, agent: Agent, rounds: int, player: Player) -> None:
     replay: Any = env.unwrapped
-    context, info = env.reset()
+    context = env.reset()[0]
     while env.played < rounds and not replay.ended:
         take_back = checkpoint(agent)
-        decision = decide(agent, context, info)
+        decision = player.decide(context)
         context, _, accepted, _, info = env.step(decision.action)
         if accepted:
-            teacher.tell(decision, env.loss, info)
-            context, info = env.reset()
+            player.tell(decision, env.loss, info)
+            context = env.reset()[0]
         else:
             take_back()

@@ -26,7 +26,7 @@ from ..plan.lineup import AgentEntry, EnvEntry
 from ..plan.task import Advance, RunOutcome, Task
 from .class_loss import class_loss, with_bound
 from .holdout import HoldoutTest
-from .python_agent import Teacher, decide, takes_masks, timing_keywords
+from .python_agent import player_of, takes_masks, timing_keywords
 from .replay import play_replay
 from .trained import begin, check_trained_fits
 
@@ -158,7 +158,7 @@ class _Run:
         against = entry.against if entry.in_blocks else None
         scored = RecordRegret(entry.fresh_env(learner), entry.rounds, against)
         env = FairEnv(scored, entry.rounds, task.seed, takes_flat(learner), takes_codes(learner))
-        env.after_step.append(lambda: self._advance(1))
+        env.after_step.append(self._advance)
         if "spend" not in extras_of(learner):
             env.pace(entry.timing, guard=task.agent.trains or takes_masks(learner))
         with contextlib.closing(env):
@@ -182,7 +182,7 @@ class _Run:
             raise InputError(below_cheapest(budget, scored.least_spend))
         return curve
 
-    def _advance(self, rounds: int) -> None:
+    def _advance(self, rounds: int = 1) -> None:
         self._unreported += rounds
         if (now := time.perf_counter()) > self._report_at:
             self._report(self._unreported)
@@ -220,20 +220,20 @@ class _Run:
     def _round_by_round(self, env: FairEnv, agent: Any) -> None:
         rounds, spec, seed = self._task.env.rounds, self._task.env.spec, self._task.seed
         begin(agent, env, rounds, seed)
-        teacher = Teacher(agent, env, self._task.env.timing, seed, spec)
+        player = player_of(agent, env, self._task.env.timing, seed, spec)
         kind = spec.actions
         for number in range(rounds):
             self._round = number
-            context, info = env.reset()
+            context = env.reset()[0]
             if self._log is not None:
                 self._log.before(context, env.action_masks())
-            decision = decide(agent, context, info, kind.checked_probability)
+            decision = player.decide(context)
             chance = kind.logged_chance(decision)
             _, reward, _, _, info = env.step(decision.action)
             feedback = kind.feedback(reward, info)
             if self._log is not None:
                 self._log.add(env, chance, feedback)
-            teacher.tell(decision, feedback, info)
+            player.tell(decision, feedback, info)
             if env.ended:
                 break
             self._test.reach(number + 1)

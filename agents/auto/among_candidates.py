@@ -31,9 +31,9 @@ from ..models.pooled import Blend, PooledState, latest_error
 from .advice import judge, start_trust, weight_of
 from .cusum import THRESHOLD, with_outcome
 
-_OPTIMISM = 0.5  # In stds.
+_OPTIMISM = 0.8  # In stds.
 # In rounds. A rare user and an item seldom meet again, so doubt about them is not worth resolving.
-_HALF_DOUBT_AFTER = 1000.0
+_HALF_DOUBT_AFTER = 4000.0
 # An id may have so many plays outstanding, and so many more for each loss of it that is known.
 _FIRST_LIMIT, _LIMIT_A_PLAY = 200.0, 4.0
 
@@ -107,7 +107,8 @@ class WithNumbersState(NamedTuple):
 
 def start_among_candidates(spec: Spec, key: int, start: int) -> Any:
     """A state whose first round is `start`."""
-    model = Crossed().start(spec, 0)._replace(half_doubt_after=_HALF_DOUBT_AFTER, recalls=True)
+    model = Crossed().start(spec, 0)
+    model = model._replace(half_doubt_after=_HALF_DOUBT_AFTER, is_for_ucb=True, recalls=True)
     base = AmongCandidatesState(model, _OPTIMISM, np.zeros(1), np.full(1, float(start)))
     features = spec.candidates.features  # type: ignore[union-attr]
     columns = [at for each in features if each.is_number for at in range(each.start, each.stop)]

@@ -63,6 +63,7 @@ class CrossedState(NamedTuple):
     stds: np.ndarray
     # A std includes half of the doubt about an id beside a value that has had so many rounds.
     half_doubt_after: float
+    is_for_ucb: bool  # Whether doubt about an id grows with its rounds, in place of some owed plays.
     recalls: bool  # Whether a candidate with no id is known again by its features.
     changes: np.ndarray  # How often the problem was found to have changed.
 
@@ -124,6 +125,7 @@ class Crossed(Model):
             slopes=np.zeros(priors.shape),
             stds=np.zeros(spec.n_arms),
             half_doubt_after=0.0,
+            is_for_ucb=False,
             recalls=False,
             changes=np.zeros(1),
         )
@@ -131,7 +133,7 @@ class Crossed(Model):
     @staticmethod
     def without_forced_exploration(state: CrossedState) -> CrossedState:
         """The same posterior, without the forced exploration of new arms."""
-        return state._replace(eager=False, half_doubt_after=0.0)
+        return state._replace(eager=False, half_doubt_after=0.0, is_for_ucb=False)
 
 
 def _start_side(features: Any, of_arm: bool) -> Side:
@@ -187,7 +189,8 @@ def _score_all(model: CrossedState, x: np.ndarray, means: np.ndarray, stds: np.n
             mean, _, own = _pass(model, x[arm], _age(model, x[arm]), False, 0.0, 0.0, 0.0)
             if model.eager and _id_of(x[arm]):
                 slot = _find(model.turns, subkey(_id_of(x[arm]), 0), False)
-                if slot >= 0 and (model.turns[slot, _PLAYS] + 2) ** 2 <= model.turns[slot, _SHARE]:
+                due = (1 + model.is_for_ucb) * (model.turns[slot, _PLAYS] + 2)
+                if slot >= 0 and due**2 <= model.turns[slot, _SHARE]:
                     mean += _OWED
             means[arm], stds[arm] = mean, math.sqrt(own)
 
@@ -253,6 +256,8 @@ def _pass(
     n_arm = _list(arm, model.moments, row, first, _ID + 1)
     score = math.log(model.running[_MEAN_LOSS] / (1 - model.running[_MEAN_LOSS]))
     doubt = own = 0.0
+    # As in UCB1, so that an id whose first plays were unlucky is tried again.
+    growth = math.log(2 + _share(model.turns, row)) / 4 if model.is_for_ucb else 1.0
     for i in range(_list(context, model.moments, row, 1, 1)):
         unknown = visits = 1.0
         for j in range(n_arm):
@@ -279,6 +284,8 @@ def _pass(
                 visits += table[slot, _VISITS] if slot >= 0 else 0.0
             is_rare = other == _ID and (i > 0 or not _id_of(row))  # It may never come again.
             worth = visits / (visits + model.half_doubt_after) if is_rare else other != _CONSTANT
+            if other in (_ID, _LATELY) and not is_rare:
+                worth = growth
             doubt, own = doubt + term, own + term * worth
             if other == _ID:
                 unknown = max(prior * variance, _LEAST_UNKNOWN)

@@ -105,7 +105,7 @@ def test_a_new_candidate_gets_an_even_share_while_losses_are_outstanding():
         decision = agent.act(None, arms=["a", "b", "c"])
         agent.update(decision, float(decision.arm != "a"))
     arms = ["a", "b", "c", "new"]
-    for turn in range(40):  # Rounds that offered it, and played another.
+    for turn in range(80):  # Rounds that offered it, and played another.
         rows = agent.spec.candidates.read(None, arms, 4)
         agent.update_many([rows], [turn % 3], [1.0], [float(turn % 3 > 0)])
     assert agent.probabilities(None, arms=arms).tolist() == [0, 0, 0, 1]

@@ -65,6 +65,20 @@ def test_a_field_that_comes_late_is_learned_by_every_process(create):
     assert other.probabilities({"town": "y"}) == decider.probabilities({"town": "y"})
 
 
+def test_a_number_that_leaves_its_earlier_range_is_learned_there(create):
+    decider, rng, hits = (
+        create("auto", ["low", "high"], floor=0, seed=0),
+        np.random.default_rng(0),
+        [],
+    )
+    for turn in range(1000):  # The columns are not due for another look until 1,024.
+        level, share = 10.0 * (turn >= 520), rng.random()
+        decision = decider.decide({"price": level + share})
+        hits.append((decision.arm == "high") == (share > 0.5))
+        decider.reward(decision.id, hits[-1])
+    assert np.mean(hits[-200:]) > 0.85
+
+
 def test_records_give_the_same_features_by_every_way_in(create, tmp_path):
     rng = np.random.default_rng(0)
     records = [

@@ -30,6 +30,7 @@ class RowWriter:
 
     def __init__(self, placed: Sequence[tuple[Column, slice]], width: int) -> None:
         self._zeros = array("f", bytes(4 * width))
+        self._names = {column.name for column, _ in placed}
         self._numbers: list[tuple[Any, ...]] = []
         self._words: list[tuple[Any, ...]] = []
         self._others: list[tuple[Column, int]] = []
@@ -44,12 +45,15 @@ class RowWriter:
 
     def knows(self, record: Mapping[Any, Any]) -> bool:
         """Whether it has just the columns' names, and a usual cell under each."""
-        if self._others or len(record) != len(self._numbers) + len(self._words):
+        if self._others or record.keys() != self._names:
             return False
-        return _NUMBERS.issuperset([type(record.get(each[0])) for each in self._numbers]) and all(
-            type(cell := record.get(name)) in known and cell in known[type(cell)]
-            for name, known, _ in self._words
-        )
+        for name, _, _, _, _, _, least, most, _ in self._numbers:
+            if not (type(cell := record[name]) in _NUMBERS and least <= cell <= most):
+                return False
+        for name, known, _ in self._words:
+            if not (type(cell := record[name]) in known and cell in known[type(cell)]):
+                return False
+        return True
 
     def write(self, record: dict[Any, Any]) -> np.ndarray:
         """Raises a KeyError for a name that is not spelled as the column's."""

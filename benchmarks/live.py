@@ -32,6 +32,7 @@ from cb_gym.live.lift import cumulative_lift
 
 ARMS = list("abcdefgh")
 HOUR, DAY = 3600, 86_400
+DECISIONS = 50_000
 Work = Callable[[], Any]
 
 
@@ -65,6 +66,19 @@ def in_turns(*works: Work, clock: Callable[[], float] = time.process_time) -> li
             work()
             own.append(clock() - began)
     return [statistics.median(own[1:]) for own in seconds]
+
+
+def over_a_run(*works: Callable[[list[Any]], Any], clock: Callable[[], float]) -> list[float]:
+    """Each one's seconds for all of `DECISIONS` records, in turns of 500. Refits count."""
+    records, seconds = customers(DECISIONS).to_dict("records"), [0.0] * len(works)
+    with tempfile.TemporaryDirectory() as folder, Decider.create(f"{folder}/a", arms=ARMS) as first:
+        serve(first, records[:600])  # Kernels and libraries load.
+    for start in range(0, DECISIONS, 500):
+        for at, work in enumerate(works):
+            began = clock()
+            work(records[start : start + 500])
+            seconds[at] += clock() - began
+    return seconds
 
 
 def show(what: str, ours: float, peer: str, theirs: float, goal: str, count: float = 1) -> None:
@@ -109,30 +123,30 @@ def stored(folder: Path) -> None:
         "auto": {"arms": ARMS},
         "trained squarecb": {"agent": trained_squarecb()},
     }
-    for durable, level, count in ((True, "FULL", 300), (False, "NORMAL", 3000)):
-        records = customers(count).to_dict("records")
+    for durable, level in ((True, "FULL"), (False, "NORMAL")):
         with contextlib.ExitStack() as opened:
             bare = sqlite3.connect(folder / f"bare-{level}.db", isolation_level=None)
             opened.callback(bare.close)
             bare.executescript(
                 f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {level}; CREATE TABLE t (a)"
             )
-            works = [partial(commit_twice, bare, [*map(json.dumps, records)])]
+            works = [partial(commit_twice, bare)]
             for name, settings in agents.items():
                 path = folder / f"{name}-{level}.db"
                 decider = opened.enter_context(Decider.create(path, durable=durable, **settings))
-                works.append(partial(serve, decider, records))
+                works.append(partial(serve, decider))
             # Waiting for the disk takes no CPU time.
-            commits, *own = in_turns(
+            commits, *own = over_a_run(
                 *works, clock=time.perf_counter if durable else time.process_time
             )
         for name, seconds in zip(agents, own, strict=True):
             what = f"decide + reward, {name}{'' if durable else ', not durable'}"
-            show(what, seconds, f"two commits, {level}", commits, "at most 3×", count)
+            show(what, seconds, f"two commits, {level}", commits, "at most 3×", DECISIONS)
 
 
-def commit_twice(connection: Any, texts: list[str], mark: str = "?") -> None:
-    for text in texts:
+def commit_twice(connection: Any, records: list[Any], mark: str = "?") -> None:
+    text = json.dumps(records[0])  # Once, so that the commits are bare.
+    for _ in records:
         connection.execute(f"INSERT INTO t VALUES ({mark})", (text,))
         connection.execute(f"INSERT INTO t VALUES ({mark})", ("1.0",))
 
@@ -141,7 +155,7 @@ def on_postgres(url: str) -> None:
     """By the wall clock, since the server does part of the work."""
     import psycopg
 
-    records, joined = customers(300).to_dict("records"), f"{url}{'&' if '?' in url else '?'}"
+    joined = f"{url}{'&' if '?' in url else '?'}"
     for durable, level in ((True, "on"), (False, "off")):
         with psycopg.connect(url, autocommit=True) as bare:
             bare.execute(f"CREATE SCHEMA cb_gym_benchmark_bare; SET synchronous_commit = {level}")
@@ -149,9 +163,9 @@ def on_postgres(url: str) -> None:
                 bare.execute("SET search_path = cb_gym_benchmark_bare; CREATE TABLE t (a TEXT)")
                 own = f"{joined}decider=benchmark_own"
                 with Decider.create(own, "auto", ARMS, durable=durable) as decider:
-                    commits, seconds = in_turns(
-                        partial(commit_twice, bare, [*map(json.dumps, records)], "%s"),
-                        partial(serve, decider, records),
+                    commits, seconds = over_a_run(
+                        partial(commit_twice, bare, mark="%s"),
+                        partial(serve, decider),
                         clock=time.perf_counter,
                     )
             finally:
@@ -159,12 +173,12 @@ def on_postgres(url: str) -> None:
                     "DROP SCHEMA IF EXISTS cb_gym_benchmark_bare, cb_gym_benchmark_own CASCADE"
                 )
         what = f"decide + reward, PostgreSQL{'' if durable else ', not durable'}"
-        show(what, seconds, "two commits", commits, "at most 3×", len(records))
+        show(what, seconds, "two commits", commits, "at most 3×", DECISIONS)
 
 
 def stalls(folder: Path) -> None:
     """The deciding thread's CPU time. Where only hits are reported, another thread refits."""
-    records = customers(50_000).to_dict("records")
+    records = customers(DECISIONS).to_dict("records")
     for stream in ("all rewarded", "only hits"):
         rng, path, times = np.random.default_rng(0), folder / f"{stream}.db", []
         with Decider.create(path, "auto", ARMS, durable=False) as decider:

@@ -63,7 +63,9 @@ class CrossedState(NamedTuple):
     stds: np.ndarray
     # A std includes half of the doubt about an id beside a value that has had so many rounds.
     half_doubt_after: float
-    is_for_ucb: bool  # Whether doubt about an id grows with its rounds, in place of some owed plays.
+    is_for_ucb: (
+        bool  # Whether doubt about an id grows with its rounds, in place of some owed plays.
+    )
     recalls: bool  # Whether a candidate with no id is known again by its features.
     changes: np.ndarray  # How often the problem was found to have changed.
 

@@ -51,12 +51,12 @@ class FeatureTable(NamedTuple):
         if min(size + contexts.size, contexts.width + 1) <= len(self.features):
             return self
         unseen = np.empty(contexts.size, np.int32)
-        unseen = unseen[: _list_unseen(self.slots, contexts, unseen)]
-        if len(unseen) > size:  # Fewer cannot waste much room by their repeats.
-            unseen = np.unique(unseen)
-        if size + len(unseen) <= len(self.features):
+        more = _list_unseen(self.slots, contexts, unseen)
+        if more > size:  # Fewer cannot waste much room by their repeats.
+            more = 1 + int(np.count_nonzero(np.diff(np.sort(unseen[:more]))))  # `unique` is slow.
+        if size + more <= len(self.features):
             return self
-        return _table(self.rows, self.features[:size], len(unseen), contexts.width)
+        return _table(self.rows, self.features[:size], more, contexts.width)
 
     def keep(self, keeper: Keeper) -> "FeatureTable":
         size = self.size.item()

@@ -37,7 +37,11 @@ def write_agent(agent: Any, file: IO[bytes], allow_pickle: bool = True) -> None:
     description = {name: pack(value, arrays, allow_pickle) for name, value in parts.items()}
     description = {"format": FORMAT, "version": VERSION, **description}
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    np.savez_compressed(file, **arrays)
+    # As `np.savez_compressed`, whose level of compression takes thrice as long for little gain.
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def load_agent(

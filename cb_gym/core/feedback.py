@@ -1,7 +1,9 @@
 """When losses reach an agent. Batches, delays and timeouts are all one queue."""
 
+import functools
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 from typing import Any, Literal
@@ -296,10 +298,7 @@ class Maturity:
         """False where hits and misses are reported alike, so that none need wait for another."""
         if self.timeout or self.silence_may_be_a_miss:
             return True
-        if min(sum(self.hits), sum(self.misses)) < REWARDS_TO_TELL:
-            return False
-        sooner, later = sorted(_edge(each, 0.5, 2) for each in (self.hits, self.misses))
-        return later > max(2.5 * sooner, _LEAST_WAIT)
+        return _lags_differ(tuple(self.hits), tuple(self.misses))
 
     def hear(self, lag: int, reward: float) -> None:
         """Take note of a decision's reward, or of a slate's best."""
@@ -335,6 +334,14 @@ def _among(known: dict[str, Any], arm: str) -> str:
     return arm if arm in known or len(known) <= _MOST_ARMS else ""
 
 
-def _edge(counts: list[Any], share: float, bins_an_octave: int) -> float:
+@functools.lru_cache(16)  # Each decision asks several times.
+def _lags_differ(hits: tuple[int, ...], misses: tuple[int, ...]) -> bool:
+    if min(sum(hits), sum(misses)) < REWARDS_TO_TELL:
+        return False
+    sooner, later = sorted(_edge(each, 0.5, 2) for each in (hits, misses))
+    return later > max(2.5 * sooner, _LEAST_WAIT)
+
+
+def _edge(counts: Sequence[Any], share: float, bins_an_octave: int) -> float:
     """The upper edge of the bin that holds this quantile."""
     return 2 ** ((1 + bisect_left([*accumulate(counts)], share * sum(counts))) / bins_an_octave)

@@ -192,8 +192,9 @@ class Decider:
         decision, given = self._parsed(id), self._file.settings.kind.checked_reward(reward)
         key = "" if key is None else _name("key", key)
         told = given, None if spend is None else float(checked_spend(spend)), key
-        while (outcome := self._replica.transact(self._reward, *decision, *told)) == "again":
-            self._replica.keep_up(works=True)
+        replica, query = self._replica, self._ledger.query_of(decision[0])
+        while (outcome := replica.transact(self._reward, *decision, *told, first=query)) == "again":
+            replica.keep_up(works=True)
         self._keep_up(works=True)
         if outcome == "late":
             warn(

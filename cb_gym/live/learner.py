@@ -108,9 +108,8 @@ class Learner:
                 agent.reset(problem, seed=agent.run_seed)
         fresh = Learner(agent, settings, self._trusted)
         for reward, spend, *stored in history:
-            fresh._learn(reward, spend, stored)
-        fresh.events, fresh.rewards, fresh.novelty = self.events, self.rewards, Novelty()
-        fresh.is_relearned = True
+            fresh._learn(reward, spend, stored, is_history=True)
+        fresh.events, fresh.rewards, fresh.is_relearned = self.events, self.rewards, True
         fresh._warm()
         return fresh
 
@@ -177,7 +176,7 @@ class Learner:
             self._resize(event.room)
         elif event.stored is not None and self._goes_on(event):
             due = self._is_compiled and self.agent.refit_at
-            self._learn(event.reward, event.spend, event.stored)
+            self._learn(event.reward, event.spend, event.stored, is_history=False)
             self.rewards, self._since_refit = self.rewards + 1, self._since_refit + 1
             if due and due != self.agent.refit_at:
                 self._since_refit = 0
@@ -187,7 +186,7 @@ class Learner:
     def _goes_on(self, event: Event) -> bool:
         return (last := self.settings.learns_until) is None or event.number <= last
 
-    def _learn(self, reward: Any, spend: float | None, stored: Any) -> None:
+    def _learn(self, reward: Any, spend: float | None, stored: Any, is_history: bool) -> None:
         """`stored` holds the columns of `STORED`."""
         number, token, record, arms, arm, action, probability, propensity, note = stored
         if number <= self.settings.agent_since:
@@ -198,7 +197,7 @@ class Learner:
             arms = json.loads(arms) if arms else self.settings.arms_at(number)
             round_ = self.rounds.read(json.loads(record), arms)
         action, room = unpacked(action), self.agent.spec.n_arms
-        if self.settings.learns_columns:
+        if self.settings.learns_columns and not is_history:
             self.novelty.add(self.rounds, round_, action)
         if is_longer := len(round_.names) > room:
             self._resize(len(round_.names))

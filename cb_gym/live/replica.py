@@ -68,11 +68,11 @@ class Replica:
         file, own = self._file, self.learner
         return own is not None and own.mark == file.mark and self._is_of_this_model(own)
 
-    def transact(self, step: Callable[..., Any], *arguments: Any) -> Any:
+    def transact(self, step: Callable[..., Any], *arguments: Any, first: Any = None) -> Any:
         file, ledger = self._file, self._ledger
         with file.lock:
             ledger.added = []
-            result = file.transact(step, *arguments)
+            result = file.transact(step, *arguments, first=first)
             if added := ledger.added:
                 self._own.update(each.number for each in added)
                 self._news, self._news_after = added, ledger.added_after

@@ -159,14 +159,19 @@ class DeciderFile:
             store.close()
             raise
 
-    def transact(self, step: Callable[..., T], *arguments: Any) -> T:
-        """Run `step` as the one writer. All that it writes is stored, or none."""
+    def transact(self, step: Callable[..., T], *arguments: Any, first: Any = None) -> T:
+        """Run `step` as the one writer. All that it writes is stored, or none.
+
+        `first` is the query with which it starts, and its values, which saves a round trip.
+        """
         store = self.store
         with self.lock:
             try:
                 store.set_durable(self.settings.durable)
                 is_known, self._is_known = store.begin() and self._is_known, False
                 if not is_known:
+                    if first:
+                        store.read_ahead(*first)
                     self._read_head(may_write=True)
                 result = step(*arguments)
                 if self.is_changed:

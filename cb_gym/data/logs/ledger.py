@@ -97,8 +97,11 @@ class Ledger:
         file.write(_ADD_EVENT, (file.events, mark, *own))
         self.added.append(Event(file.events, mark, room, reward, spend, entry and entry.stored))
 
+    def query_of(self, number: int) -> tuple[str, tuple[int]]:
+        return _ONE, (number,)
+
     def entry(self, number: int, token: int) -> Entry:
-        rows = self._file.execute(_ONE, (number,))
+        rows = self._file.execute(*self.query_of(number))
         if not rows or rows[0][11] != token:
             raise self.unknown(decision_id(number, token))
         with self._file.intact(f", at decision {number}"):

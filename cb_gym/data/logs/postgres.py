@@ -48,9 +48,11 @@ class PostgresSchema(Store):
         turn = (
             f"pg_advisory_xact_lock({zlib.crc32(b'cb-gym') << 31 | zlib.crc32(decider.encode())})"
         )
-        self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {turn}"
+        self._take_turn = f"SELECT {turn}"
         self._cursor: Any = None
         self._queued: list[str] = []
+        self._early: tuple[Any, ...] | None = None  # The query that ends the queue, if it is early.
+        self._ahead: dict[Any, list[Any]] = {}  # Its rows, until the next statement.
         self._durable = True
         super().__init__()
 
@@ -68,18 +70,22 @@ class PostgresSchema(Store):
         return bool(self.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)))
 
     def execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        if self._ahead and (rows := self._ahead.pop((statement, *values), None)) is not None:
+            return rows
+        early = self._early
         self.write(statement, values)
-        batch, self._queued = ";".join(self._queued), []
+        batch, self._queued = self._queued, []
         try:
-            (cursor := self._cursor).execute(batch)
-            while cursor.nextset():
-                pass
-            return cursor.fetchall() if cursor.pgresult.nfields else []
+            (cursor := self._cursor).execute(";".join(batch))
+            if early and len(batch) > 1:  # Else it went with a `PREPARE`.
+                self._ahead[early] = cursor.set_result(-2).fetchall()
+            return cursor.fetchall() if cursor.set_result(-1).pgresult.nfields else []
         except psycopg.Error as error:
             raise self._explained(error, statement == "COMMIT") from None
 
     def write(self, statement: str, values: Sequence[Any] = ()) -> None:
         cursor = self._cursor or self._connect()
+        self._early, self._ahead = None, {}
         self._uses[statement] += 1
         if self._uses[statement] >= _USES_TO_PREPARE and statement.lstrip()[:6] in _PREPARABLE:
             statement = self._prepared.get(statement) or self._prepare(statement)
@@ -87,15 +93,20 @@ class PostgresSchema(Store):
             statement = statement.replace("?", "%s")
         self._queued.append(cursor.mogrify(statement, values) if values else statement)
 
+    def read_ahead(self, statement: str, values: Sequence[Any]) -> None:
+        self.write(statement, values)
+        self._early = statement, *values
+
     def begin(self) -> bool:
-        self.write(self._begin)
+        self.write("BEGIN ISOLATION LEVEL READ COMMITTED")
+        self.write(self._take_turn)
         return False
 
     def begin_reading(self) -> None:
         self.write("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def roll_back(self) -> None:
-        self._queued = []
+        self._queued, self._early, self._ahead = [], None, {}
         if self._cursor is not None and self._cursor.connection.info.transaction_status:
             try:
                 self._cursor.execute("ROLLBACK")
@@ -114,7 +125,7 @@ class PostgresSchema(Store):
         with self.lock:
             if self._cursor is not None:
                 self._closing()
-            self._cursor, self._queued = None, []
+            self._cursor, self._queued, self._early, self._ahead = None, [], None, {}
 
     @property
     def _safety(self) -> str:

@@ -60,6 +60,9 @@ class Store(ABC):
         """The same, for one with no rows. It may wait, and be sent with the next."""
         self.execute(statement, values)
 
+    def read_ahead(self, statement: str, values: Sequence[Any]) -> None:  # noqa: B027
+        """This query will be the next but one, with no write between, so it may be sent early."""
+
     @abstractmethod
     def begin(self) -> bool:
         """Become the one writer. True if it is sure that none has written since its last turn."""

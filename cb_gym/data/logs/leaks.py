@@ -29,6 +29,8 @@ def leaking(log: Log, features: Features) -> np.ndarray:
         first = independent_rows(log.clusters())
         log, features = log[first], features.subset(first)
     segments = Segments(features, 1 if log.masks is None else log.n_arms)
+    if not len(segments.places):
+        return segments.places
     arms, weights = _arms_and_weights(log, rows := segments.rows)
     found = _restates(segments.values, log.outcomes[rows], arms)
     if not log.origin.estimated:  # Estimated propensities explain whatever predicts the action.

@@ -10,7 +10,7 @@ from .features import Features
 
 _FALSE_ALARMS = 1e-3  # The most that a sound log risks, over all its segments.
 _QUANTILES = (0.1, 0.5, 0.9)
-_MOST_VALUES = 2**23
+_MOST_VALUES, _MOST_ROWS = 2**23, 2**20
 
 
 def independent_rows(clusters: np.ndarray | None) -> Any:
@@ -24,16 +24,18 @@ class Segments:
     Attributes:
         rows: those looked at: all, or a sample of a large log. `width` more numbers may come with
             each of them.
-        places: the features looked at: all, or the commonest of sparse ones.
+        places: the features looked at: those that vary, of all or of the commonest sparse ones.
         values: `(rows, places)`.
     """
 
     def __init__(self, features: Features, width: int = 1) -> None:
         self.places, count = features.commonest(), len(features.shared)
         self.rows: Any = slice(None)
-        if count > (most := _MOST_VALUES // max(len(self.places), width)):
+        if count > (most := min(_MOST_VALUES // max(len(self.places), width), _MOST_ROWS)):
             self.rows = np.random.default_rng(0).choice(count, max(most, 1), replace=False)
-        self.values = features.values(self.rows, self.places)
+        values = features.values(self.rows, self.places)
+        varies = (values != values[:1]).any(axis=0)
+        self.places, self.values = self.places[varies], values[:, varies]
 
     def sums(self, *terms: Any) -> Iterator[list[np.ndarray]]:
         """For each kind of segment, each `(m, rows)` matrix summed within it, as `(m, places)`."""

@@ -196,7 +196,7 @@ def stalls(folder: Path) -> None:
 
 def room(folder: Path) -> None:
     def offers(count: int) -> list[dict[str, Any]]:
-        return [{"id": at, "size": at % 7} for at in range(count)]
+        return [{"id": at, "size": at % 7 + 0.5} for at in range(count)]
 
     def work(decider: Decider) -> None:
         for at in range(200):

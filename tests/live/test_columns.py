@@ -79,6 +79,25 @@ def test_a_number_that_leaves_its_earlier_range_is_learned_there(create):
     assert np.mean(hits[-200:]) > 0.85
 
 
+def test_a_list_of_amounts_may_grow(create):
+    decider, rng = create("linucb", floor=0), np.random.default_rng(0)
+    hit_rate(decider, lambda rng, right: {"paid": [*rng.random(3)]}, 520, rng)
+    late = hit_rate(decider, lambda rng, right: {"paid": [*rng.random(3), right]}, 400, rng)
+    assert late > 0.85
+
+
+def test_lists_of_amounts_that_differ_in_length_keep_their_places():
+    rng = np.random.default_rng(0)
+    paid = [rng.random(1 + row % 3).tolist() for row in range(90)]
+    encoder = Encoder.fit(pd.DataFrame({"paid": paid}), scale=False)
+    features = dict(
+        zip(encoder.feature_names, encoder.transform_one({"paid": [0.25, 0.5]}), strict=True)
+    )
+    assert (features["paid[0]"], features["paid[1]"], len(features)) == (0.25, 0.5, 5)
+    with pytest.raises(cb_gym.InputError, match="up to 3 numbers"):
+        encoder.transform_one({"paid": [0.5] * 4})
+
+
 def test_records_give_the_same_features_by_every_way_in(create, tmp_path):
     rng = np.random.default_rng(0)
     records = [

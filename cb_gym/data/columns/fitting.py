@@ -307,14 +307,19 @@ def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int | 
     gaps = column.map(is_blank).to_numpy(bool)
     cells = [as_list(cell) for cell in column[~gaps]]
     if _are_vectors(cells):
-        vectors = np.full((len(column), len(cells[0])), np.nan)
-        vectors[~gaps] = np.array(cells, float)
+        lengths = np.zeros(len(column), int)
+        lengths[~gaps] = [*map(len, cells)]
+        longest = int(lengths.max())
+        check_size(frame.source, len(column), longest, "features", f"Drop the column {name!r}.")
+        vectors = np.full((len(column), longest), np.nan)
+        vectors[np.arange(longest) < lengths[:, None]] = np.concatenate(cells)
         names = [f"{name}[{index}]" for index in range(vectors.shape[1])]
         own = Frame(pd.DataFrame(vectors, column.index, names), frame.source, unit=frame.unit)
         fitted = [_fit(own, at, scale, False, most) for at in range(len(names))]
         places = tuple(at for at, each in enumerate(fitted) if each.column)
         parts, write = _joined(fitted)
-        vector = Vector(name, length=len(names), places=places, parts=parts)
+        is_ragged = bool(lengths[~gaps].min() < longest)
+        vector = Vector(name, length=longest, places=places, parts=parts, ragged=is_ragged)
         return _Fitted("vector", vector, write, int(gaps.sum()))
     rows = NamedRows()
     for cell in column:
@@ -327,11 +332,14 @@ def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int | 
 
 def _are_vectors(cells: list[Any]) -> bool:
     """Numbers in fixed places, unlike ids: those never repeat in a row, and turn up anywhere."""
-    if len({len(cell) for cell in cells}) != 1 or not all(
+    if not cells or not all(
         not isinstance(cell, dict | set | frozenset) and all(isinstance(x, Real) for x in cell)
         for cell in cells
     ):
         return False
+    if len({len(cell) for cell in cells}) > 1:  # As tags, amounts would seldom be met twice.
+        values = np.concatenate(cells[:_SAMPLED_ROWS]).astype(float)
+        return len(np.unique(values[values % 1 > 0])) > min(_FEW_VALUES, len(values) / 2)
     rows = np.array(cells[:_SAMPLED_ROWS], float)
     if rows.shape[1] < 2 or (rows % 1 != 0).any():
         return True

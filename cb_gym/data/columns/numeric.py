@@ -173,11 +173,15 @@ class Date(Number):
 
 @dataclass(frozen=True)
 class Vector(Column):
-    """A list of `length` numbers. `parts` are those at `places`; the others were always gaps."""
+    """A list of `length` numbers. `parts` are those at `places`; the others were always gaps.
+
+    If it is `ragged`, a shorter list ends in gaps.
+    """
 
     length: int = 0
     places: tuple[int, ...] = ()
     parts: tuple[Number, ...] = ()
+    ragged: bool = False
 
     @property
     def feature_names(self) -> list[str]:
@@ -193,14 +197,25 @@ class Vector(Column):
         for place, (part, span) in zip(self.places, self._parts, strict=True):
             part.write(numbers[:, place], out[:, span])
 
+    def unseen(self, cell: Any) -> Iterable[str]:
+        return ["another length"] * (len(self._padded(cell)) != self.length)
+
     def adopt(self, named: Named, twin: Column | None, out: np.ndarray) -> None:
         for part, span in self._parts:
             part.adopt(named, None, out[:, span])
 
     def _listed(self, cell: Any) -> Any:
-        numbers = [math.nan] * self.length if is_blank(cell) else as_list(cell)
+        numbers = self._padded(cell)
         if len(numbers) != self.length or isinstance(numbers, dict | set | frozenset):
-            raise ValueError(f"which is not a list of {self.length} numbers")
+            raise ValueError(
+                f"which is not a list of {'up to ' * self.ragged}{self.length} numbers"
+            )
+        return numbers
+
+    def _padded(self, cell: Any) -> Any:
+        numbers = [math.nan] * self.length if is_blank(cell) else as_list(cell)
+        if self.ragged and not isinstance(numbers, dict | set | frozenset):
+            return [*numbers, *[math.nan] * (self.length - len(numbers))]
         return numbers
 
     @cached_property

@@ -63,9 +63,8 @@ class CrossedState(NamedTuple):
     stds: np.ndarray
     # A std includes half of the doubt about an id beside a value that has had so many rounds.
     half_doubt_after: float
-    is_for_ucb: (
-        bool  # Whether doubt about an id grows with its rounds, in place of some owed plays.
-    )
+    # Whether an id's variance counts for more as ln(rounds) grows. It is then owed half the plays.
+    is_for_ucb: bool
     recalls: bool  # Whether a candidate with no id is known again by its features.
     changes: np.ndarray  # How often the problem was found to have changed.
 
@@ -191,9 +190,9 @@ def _score_all(model: CrossedState, x: np.ndarray, means: np.ndarray, stds: np.n
             mean, _, own = _pass(model, x[arm], _age(model, x[arm]), False, 0.0, 0.0, 0.0)
             if model.eager and _id_of(x[arm]):
                 slot = _find(model.turns, subkey(_id_of(x[arm]), 0), False)
-                due = (1 + model.is_for_ucb) * (model.turns[slot, _PLAYS] + 2)
-                if slot >= 0 and due**2 <= model.turns[slot, _SHARE]:
-                    mean += _OWED
+                if slot >= 0:
+                    plays = (1 + model.is_for_ucb) * (model.turns[slot, _PLAYS] + 2)
+                    mean += _OWED * (plays**2 <= model.turns[slot, _SHARE])
             means[arm], stds[arm] = mean, math.sqrt(own)
 
 
@@ -259,7 +258,7 @@ def _pass(
     score = math.log(model.running[_MEAN_LOSS] / (1 - model.running[_MEAN_LOSS]))
     doubt = own = 0.0
     # As in UCB1, so that an id whose first plays were unlucky is tried again.
-    growth = math.log(2 + _share(model.turns, row)) / 4 if model.is_for_ucb else 1.0
+    growth = math.log(2 + _share(model.turns, row)) / 4 if model.is_for_ucb and not learns else 1.0
     for i in range(_list(context, model.moments, row, 1, 1)):
         unknown = visits = 1.0
         for j in range(n_arm):

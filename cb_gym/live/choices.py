@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..compiled.agent import CompiledAgent
+from ..compiled.fused import can_fuse
 from ..compiled.rankings import count_values
 from ..core.actions.arms import Arms
 from ..core.actions.interval import Interval
@@ -123,9 +123,7 @@ class SlateChoices(ArmChoices):
 
 
 def choices_of(agent: Any) -> ArmChoices:
-    own = type(agent)
-    is_direct = own.act is CompiledAgent.act and getattr(own, "update", 0) is CompiledAgent.update
-    of_arms = DirectChoices if is_direct and isinstance(agent, CompiledAgent) else ArmChoices
+    of_arms = DirectChoices if can_fuse(agent) else ArmChoices
     for kind, choices in ((Arms, of_arms), (Interval, NumberChoices), (Slates, SlateChoices)):
         if isinstance(agent._actions, kind):
             return choices(agent)

@@ -156,7 +156,7 @@ class Reader:
 
     def seen(self, given: Any) -> Any:
         """What kernels read of one context that `array` gave."""
-        return self.standardised(given) if self.raw else given
+        return self.standardised(given)
 
     @cached_property
     def _ends(self) -> list[np.ndarray]:

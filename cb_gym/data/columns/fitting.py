@@ -310,15 +310,15 @@ def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int | 
         lengths = np.zeros(len(column), int)
         lengths[~gaps] = [*map(len, cells)]
         longest = int(lengths.max())
-        check_size(frame.source, len(column), longest, "features", f"Drop the column {name!r}.")
+        if is_ragged := bool(lengths[~gaps].min() < longest):  # One long list would widen all.
+            check_size(frame.source, len(column), longest, "features", f"Drop the column {name!r}.")
         vectors = np.full((len(column), longest), np.nan)
         vectors[np.arange(longest) < lengths[:, None]] = np.concatenate(cells)
-        names = [f"{name}[{index}]" for index in range(vectors.shape[1])]
+        names = [f"{name}[{index}]" for index in range(longest)]
         own = Frame(pd.DataFrame(vectors, column.index, names), frame.source, unit=frame.unit)
         fitted = [_fit(own, at, scale, False, most) for at in range(len(names))]
         places = tuple(at for at, each in enumerate(fitted) if each.column)
         parts, write = _joined(fitted)
-        is_ragged = bool(lengths[~gaps].min() < longest)
         vector = Vector(name, length=longest, places=places, parts=parts, ragged=is_ragged)
         return _Fitted("vector", vector, write, int(gaps.sum()))
     rows = NamedRows()
@@ -339,7 +339,7 @@ def _are_vectors(cells: list[Any]) -> bool:
         return False
     if len({len(cell) for cell in cells}) > 1:  # As tags, amounts would seldom be met twice.
         values = np.concatenate(cells[:_SAMPLED_ROWS]).astype(float)
-        return len(np.unique(values[values % 1 > 0])) > min(_FEW_VALUES, len(values) / 2)
+        return len(np.unique(values[values > np.floor(values)])) > min(_FEW_VALUES, len(values) / 2)
     rows = np.array(cells[:_SAMPLED_ROWS], float)
     if rows.shape[1] < 2 or (rows % 1 != 0).any():
         return True

@@ -51,7 +51,7 @@ class PostgresSchema(Store):
         self._take_turn = f"SELECT {turn}"
         self._cursor: Any = None
         self._queued: list[str] = []
-        self._early: tuple[Any, ...] | None = None  # The query that ends the queue, if it is early.
+        self._early: tuple[Any, ...] | None = None  # The query that `read_ahead` has queued.
         self._ahead: dict[Any, list[Any]] = {}  # Its rows, until the next statement.
         self._durable = True
         super().__init__()

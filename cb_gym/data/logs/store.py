@@ -61,7 +61,7 @@ class Store(ABC):
         self.execute(statement, values)
 
     def read_ahead(self, statement: str, values: Sequence[Any]) -> None:  # noqa: B027
-        """This query will be the next but one, with no write between, so it may be sent early."""
+        """Send a query along with the next `execute`, and keep its rows for the one after."""
 
     @abstractmethod
     def begin(self) -> bool:

@@ -54,7 +54,6 @@ class Falcon(ModelAgent):
     """
 
     name = "falcon"
-    plays_candidates = False
 
     model: ModelLike = "ridge"
     gamma_scale: float = 30.0
@@ -70,7 +69,8 @@ class Falcon(ModelAgent):
     def start_state(self) -> FalconState:
         model = self._start_model()
         plays = np.zeros((2, self.spec.n_arms))
-        return FalconState(model, copy.deepcopy(model), 0.0, 2, plays, bool(self.forced_plays))
+        forces = self.forced_plays and self.spec.actions.slot().keeps_places
+        return FalconState(model, copy.deepcopy(model), 0.0, 2, plays, bool(forces))
 
     def kernel_inputs(self, contexts: np.ndarray) -> np.ndarray:
         return self._model.encode(self.kernel_state.frozen, contexts)

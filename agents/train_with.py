@@ -98,7 +98,7 @@ class TrainWith(RLAgent):
     def _probabilities_many(
         self, contexts: np.ndarray, masks: np.ndarray, slot: int = 0
     ) -> np.ndarray:
-        shown = self._shown(contexts) if self.spec.context_size else self._input.many(contexts)
+        shown = contexts if self.spec.context_size else self._input.many(contexts)
         return np.reshape([*map(self._ask_policy, shown, masks, [slot] * len(masks))], masks.shape)
 
     @property
@@ -114,13 +114,7 @@ class TrainWith(RLAgent):
                 f"context to an arm, or to a probability for each arm. It gave {self.model!r}."
             )
         answer = self.model(context, **({"mask": allowed} if self._takes_mask else {}))
-        if (slate := self.spec.slate) is not None:
-            if np.shape(answer)[:1] != (slate.size,):
-                raise InputError(f"The policy gave {answer!r}, not a slate of {slate.size}.")
-            answer = answer[slot]
-        if self.spec.action_range is not None:
-            answer = self._actions.arm(answer)
-        if np.ndim(answer) == 0:
+        if np.ndim(answer := self._actions.choice_in(answer, slot)) == 0:
             answer = np.arange(len(allowed)) == checked_arm(answer, len(allowed))
         chances = np.array(answer, float)
         if chances.shape != allowed.shape or chances.min() < 0 or not abs(chances.sum() - 1) < 1e-4:

@@ -3,14 +3,13 @@
 import shlex
 import tempfile
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cb_gym import Decision, InputError, RunError, SparseRows
+from cb_gym import Decision, InputError, RunError
 from cb_gym.compiled import CheckedAgent, Keeper, Purpose, key, require_extra
 
 # Flags that would take examples from elsewhere, write files, open ports or end the process.
@@ -119,10 +118,14 @@ class VW(CheckedAgent):
             shared = layout.as_vw(context[arms[0]], of_arm=False)
             return {arm: f"{layout.as_vw(context[arm], of_arm=True)} {shared}" for arm in arms}
         if self.spec.has_arm_features:
-            return {arm: f"|x {_features(context[arm])} |a arm{arm}" for arm in arms}
+            return {arm: f"|x {self._features(context[arm])} |a arm{arm}" for arm in arms}
         # A namespace for each arm gives it weights of its own.
-        shared = _features(context)
+        shared = self._features(context)
         return {arm: f"|x{arm} {shared} |a arm{arm}" for arm in arms}
+
+    def _features(self, row: Any) -> str:
+        pairs = zip(*(each.tolist() for each in self._contexts.listed(row)), strict=True)
+        return " ".join(f"f{j}:{value:.9g}" for j, value in pairs if value)
 
     def _probabilities(self, context: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         lines, p = self._lines(context, mask), np.zeros(self.spec.n_arms)
@@ -158,12 +161,3 @@ def _is_refused(word: str) -> bool:
         name = word[2:].partition("=")[0]
         return any(each.startswith(name) for each in _REFUSED_WORDS)
     return len(word) > 1 and word[0] == "-" and word[1] in _REFUSED_LETTERS
-
-
-def _features(x: np.ndarray | SparseRows) -> str:
-    pairs: Iterable[tuple[int, float]]
-    if isinstance(x, SparseRows):
-        pairs = zip(*(each.tolist() for each in x.listed), strict=True)
-    else:
-        pairs = enumerate(x.tolist())
-    return " ".join(f"f{j}:{value:.9g}" for j, value in pairs if value)

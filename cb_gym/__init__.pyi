@@ -10,6 +10,7 @@ from .core.agent import Decision as Decision
 from .core.agent import Trainer as Trainer
 from .core.block import Block as Block
 from .core.contexts.candidates import Candidates as Candidates
+from .core.contexts.context import Context as Context
 from .core.contexts.projection import Projection as Projection
 from .core.contexts.sparse import SparseBox as SparseBox
 from .core.contexts.sparse import SparseRows as SparseRows

@@ -110,15 +110,13 @@ def start_among_candidates(spec: Spec, key: int, start: int) -> Any:
     model = Crossed().start(spec, 0)
     model = model._replace(half_doubt_after=_HALF_DOUBT_AFTER, is_for_ucb=True, recalls=True)
     base = AmongCandidatesState(model, _OPTIMISM, np.zeros(1), np.full(1, float(start)))
-    features = spec.candidates.features  # type: ignore[union-attr]
-    columns = [at for each in features if each.is_number for at in range(each.start, each.stop)]
-    if not columns:
+    if not len(columns := spec.contexts.number_places):
         return base
     # A candidate's place means nothing, so to `Blend` each is the first of two arms.
     blend = Blend().start(Spec(2, (2, len(columns))), key)._replace(stds=np.zeros(1))
     learned = blend, start_trust(), np.zeros(1, np.int64)
     scratch = np.zeros((1, len(columns)), np.float32), np.zeros(1), np.zeros(1)
-    return WithNumbersState(base, *learned, np.array(columns), *scratch)
+    return WithNumbersState(base, *learned, columns, *scratch)
 
 
 @kernel

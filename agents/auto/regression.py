@@ -56,11 +56,12 @@ class RegressionState(NamedTuple):
 
 def start_regression(spec: Spec, key: int, start: int) -> RegressionState:
     plays, means, bonuses = np.zeros((3, spec.n_arms))
-    ignored = () if spec.dense_part is None else spec.dense_part[0]
-    model: Any = (
-        start_sparse_stack(spec.n_arms, ignored) if spec.sparse else Blend().start(spec, key)
-    )
-    optimism = _SPARSE_OPTIMISM if spec.sparse else _OPTIMISM
+    model: Any
+    if spec.sparse:
+        model = start_sparse_stack(spec.n_arms, spec.contexts.number_places)
+        optimism = _SPARSE_OPTIMISM
+    else:
+        model, optimism = Blend().start(spec, key), _OPTIMISM
     added = np.zeros((2, len(plays))), start_extrapolation(len(plays))
     recent = start_autoregression(len(plays))
     return RegressionState(model, plays, start, optimism, means, bonuses, *added, recent)

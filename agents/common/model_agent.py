@@ -18,7 +18,17 @@ from cb_gym.compiled import (
     whole_number,
 )
 
-from ..models import BY_NAME, Crossed, Model, Probit, Regressor, Ridge, predict
+from ..models import (
+    BY_NAME,
+    Crossed,
+    Model,
+    OnlineLinear,
+    Pooled,
+    Probit,
+    Regressor,
+    Ridge,
+    predict,
+)
 from ..models.gaussian import Gaussian
 from ..models.model import check_memory, state_bytes
 from ..models.spend import EnsembleSpendState, charged, start_spend_model
@@ -26,6 +36,8 @@ from ..models.spend import EnsembleSpendState, charged, start_spend_model
 _MOST_MEMBERS = 32
 # On candidates, each of these means `Crossed`.
 _LINEAR = ("linear", "ridge", "probit", Ridge(), Probit())
+# Any other linear model would rank them alike in every context.
+_BLIND_TO_CANDIDATES = OnlineLinear, Ridge, Probit, Pooled
 
 ModelLike = Model | str | Any
 """A model, a name such as `"ridge"` or `"ridge(forgetting=0.01)"`, or a scikit-learn regressor."""
@@ -93,13 +105,20 @@ class ModelAgent(CompiledAgent):
         return self._checked_model().reads_sparse
 
     @property
+    def reads_codes(self) -> bool:  # type: ignore[override]
+        return self._given_model() in _LINEAR or isinstance(self._checked_model(), Crossed)
+
+    @property
     def plays_candidates(self) -> bool:  # type: ignore[override]
-        given = self._given_model()
-        return given in _LINEAR or isinstance(self._checked_model(), Crossed)
+        return self.reads_codes or type(self._checked_model()) not in _BLIND_TO_CANDIDATES
+
+    @property
+    def widens(self) -> bool:  # type: ignore[override]
+        return self.reads_codes or self._checked_model().widens
 
     def _start_model(self) -> Any:
         self._model = self._checked_model()
-        if self.spec.candidates is not None and not isinstance(self._model, Crossed):
+        if self.spec.has_codes and not isinstance(self._model, Crossed):
             self._model = Crossed()
         return self._model.start(self.spec, key(self.run_seed, Purpose.AGENT))
 

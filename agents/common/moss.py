@@ -50,7 +50,7 @@ def _add_moments(values: dict[str, Any]) -> None:
 
 
 def start_moss(spec: Spec, weight: float) -> MossBonus:
-    weight = float(weight) * (spec.candidates is None)  # Their places mean nothing.
+    weight = float(weight) * spec.actions.slot().keeps_places
     plays, squares, bonuses = np.zeros((3, spec.n_arms))
     moments = np.zeros((spec.n_arms, 2))
     return MossBonus(plays, np.zeros(4), squares, bonuses, weight, moments)

@@ -27,7 +27,7 @@ from cb_gym.compiled import (
     whole_number,
 )
 
-from ..models.model import check_memory, count_heads, features_of
+from ..models.model import check_memory, features_of
 
 RUNNING_MEAN, LEAVE_ONE_OUT, STANDARDISED = range(3)
 VALUE, GRADIENT, _FIRST_MOMENT, _SECOND_MOMENT = range(4)
@@ -73,6 +73,7 @@ class PolicyGradient(CompiledAgent):
     """A subclass names its `_baseline`, and gives its other terms in `_objective`."""
 
     _baseline: ClassVar[int]
+    reads_codes = widens = False
 
     hidden: int = 0
     rate: float | None = None
@@ -86,13 +87,18 @@ class PolicyGradient(CompiledAgent):
             self.group = whole_number("group", self.group, most=1024)
         self._objective()
 
+    @property
+    def plays_candidates(self) -> bool:  # type: ignore[override]
+        """A linear policy would rank them alike in every context."""
+        return self.hidden > 0
+
     @abstractmethod
     def _objective(self) -> tuple[float, float, int]:
         """The weight of the entropy, the clip of the ratio, and the steps on each group."""
 
     def start_state(self) -> PolicyGradientState:
         spec, hidden, group = self.spec, self.hidden, self.group or self.spec.repeat
-        width, n_arms, heads = spec.context_shape[-1], spec.n_arms, count_heads(spec)
+        width, n_arms, heads = spec.context_shape[-1], spec.n_arms, spec.n_heads
         check_memory(self.name, 32 * (hidden * width + heads * (hidden or width)), spec)
         inner, rng = np.zeros((4, hidden, width + 1)), key(self.run_seed, Purpose.AGENT)
         inner[VALUE] = np.random.default_rng(rng).normal(0, (width + 1) ** -0.5, inner.shape[1:])

@@ -107,9 +107,9 @@ class Crossed(Model):
         flag("eager", self.eager)
 
     def start(self, spec: Spec, key: int) -> CrossedState:
-        if spec.candidates is None:
+        if (layout := spec.candidates) is None:
             raise InputError("The model crossed is for candidates, and this problem has none.")
-        context, arm = (_start_side(spec.candidates.features, of_arm) for of_arm in (False, True))
+        context, arm = (_start_side(layout.features, of_arm) for of_arm in (False, True))
         priors = np.full((1 + len(context.layout), _ID + 1 + len(arm.layout)), 0.03)
         priors[_CONSTANT], priors[:, _CONSTANT] = 0.05, 0.1
         priors[_CONSTANT, : _ID + 1] = 1, 0.03, 0.1

@@ -15,7 +15,7 @@ from cb_gym.compiled import NEVER, Keeper, aligned_zeros, implements, kernel, si
 from .belief import mean_scores, note_round, posterior_update, project, project_all
 from .diagonal import start_diagonal
 from .feature_units import differ_much, feature_units
-from .model import check_memory, count_heads, features_of
+from .model import check_memory, features_of
 
 # Old rounds are discounted in steps of about this share, since a step costs O(d³).
 _FORGOTTEN_AT_ONCE = 0.1
@@ -69,7 +69,7 @@ def start_gaussian(
     owner: str, spec: Spec, precision: float, forgetting: float = 0.0, standardise: bool = False
 ) -> Gaussian:
     """The prior N(0, I/precision) for d weights and an intercept, for each arm or for all."""
-    heads, size = count_heads(spec), spec.context_shape[-1] + 1
+    heads, size = spec.n_heads, spec.context_shape[-1] + 1
     width, early = simd.padded(size + 1), 0
     if standardise and spec.scaling is None and size > 1:
         early = min(_EARLY_ROUNDS, 1 << (_MOST_EARLY_CELLS // size).bit_length())

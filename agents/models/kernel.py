@@ -20,7 +20,7 @@ from cb_gym.compiled import (
 from .history import History, Schedule
 from .landmarks import JITTER, compare, nystrom_whitening, squared_distances
 from .memory import Memory, remember, rescale, scale, start_memory
-from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
+from .model import Model, by_mean_std, features_of, predict_mean_std, teach
 from .ridge import RidgeState, regress, start_inner_ridge
 
 _MOST_LANDMARKS = 2_000
@@ -72,6 +72,7 @@ class Kernel(Model):
     """
 
     has_std = True
+    widens = True
 
     landmarks: int | None = None
     bandwidth: float | None = None
@@ -86,7 +87,7 @@ class Kernel(Model):
 
     def start(self, spec: Spec, key: int) -> KernelState:
         count = int(self.landmarks or np.clip(math.isqrt(_PRODUCTS // spec.n_arms), 16, 128))
-        heads, ridge = count_heads(spec), float(self.ridge or 0.25)
+        heads, ridge = spec.n_heads, float(self.ridge or 0.25)
         columns = np.zeros((spec.context_shape[-1], count), np.float32)
         none_yet = np.zeros((count, count), np.float32), 1.0, np.zeros(count, np.float32)
         return KernelState(

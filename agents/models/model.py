@@ -20,10 +20,12 @@ class Model(Part):
 
     `fit` must tolerate a rare loss outside [0, 1]. A model that also gives a standard deviation
     sets `has_std`, and implements `predict_mean_std`. If those stds are wider than its errors,
-    `usual_width` says by what a rule's default multiplies them.
+    `usual_width` says by what a rule's default multiplies them. One that keeps nothing for each
+    arm, where arms have features, sets `widens`.
     """
 
     has_std: ClassVar[bool] = False
+    widens: ClassVar[bool] = False
     usual_width: ClassVar[float] = 1.0
 
 
@@ -75,11 +77,6 @@ def features_of(typing: Any, x: Any, arm: Any) -> Any:
         return context.get_function(operator.getitem, signature)(builder, values)
 
     return x.copy(ndim=1)(x, arm), emit
-
-
-def count_heads(spec: Spec) -> int:
-    """Each arm has weights of its own, unless arms have features: then they share them."""
-    return 1 if spec.has_arm_features else spec.n_arms
 
 
 def check_memory(owner: str, size: float, spec: Spec) -> None:

@@ -101,6 +101,7 @@ class Neighbours(Model):
     """
 
     has_std = True
+    widens = True
     usual_width = 0.5
 
     neighbours: int | None = None

@@ -10,7 +10,7 @@ from cb_gym import Spec
 from cb_gym.compiled import implements, keeps, kernel, positive, require_extra, whole_number
 
 from .history import History, add_round, by_tenths, filled, start_history
-from .model import Model, check_memory, count_heads, features_of, fit, predict, predict_mean_std
+from .model import Model, check_memory, features_of, fit, predict, predict_mean_std
 from .noise import PRIOR_LOSS
 from .ridge import Ridge, RidgeState, refit_ridge
 
@@ -32,6 +32,7 @@ class LayeredModel(Model):
     """The settings and the training that the neural models share."""
 
     has_std = True
+    widens = True
 
     hidden: int = 64
     rate: float = 0.01
@@ -50,7 +51,7 @@ class LayeredModel(Model):
 
     def _start_layers(self, spec: Spec, key: int) -> Layers:
         width, hidden, owner = spec.context_shape[-1], int(self.hidden), type(self).__name__
-        heads = count_heads(spec)
+        heads = spec.n_heads
         # Training holds about six copies of the weights.
         check_memory(f"{owner}(hidden={hidden})", 24 * hidden * (width + heads), spec)
         rng = np.random.default_rng(key)

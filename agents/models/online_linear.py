@@ -9,7 +9,7 @@ import numpy as np
 from cb_gym import Spec
 from cb_gym.compiled import Keeper, implements, kernel, number, positive, simd
 
-from .model import Model, count_heads, features_of, fit, predict
+from .model import Model, features_of, fit, predict
 from .noise import add_dispersion, is_toss, start_dispersion, worth
 from .sparse_linear import LEAST_SUM, SIZE_MEMORY, safe_rate, start_sparse_linear
 
@@ -62,7 +62,7 @@ class OnlineLinear(Model):
         if spec.sparse:
             return start_sparse_linear(spec.n_arms, float(self.rate), 1.0 - self.forgetting)
         width = simd.padded(spec.context_shape[-1])
-        shape = (count_heads(spec), width)
+        shape = (spec.n_heads, width)
         return OnlineLinearState(
             weights=np.zeros(shape, np.float32),
             squares=np.zeros(shape, np.float32),

@@ -21,7 +21,7 @@ from .memory import (
     scale,
     start_memory,
 )
-from .model import Model, count_heads, features_of, fit, predict, predict_mean_std
+from .model import Model, features_of, fit, predict, predict_mean_std
 from .noise import PRIOR_LOSS
 from .ridge import RidgeState, refit_ridge, regress, start_inner_ridge
 from .stack import reweigh
@@ -113,7 +113,7 @@ class Pooled(Model):
         bases = self._bases(spec)
         owner, count = type(self).__name__, len(bases) + (len(bases) > 1)
         axes = start_basis(spec.context_shape[-1], _EXACT_AXES * (count > 1))
-        ridge = start_inner_ridge(owner, count_heads(spec), len(axes.axes), _RIDGE)
+        ridge = start_inner_ridge(owner, spec.n_heads, len(axes.axes), _RIDGE)
         return PooledState(
             memory=start_memory(spec, MOST_ROWS if count > 1 else 2 * _LAST_LINEAR_REFIT),
             members=tuple(
@@ -173,7 +173,7 @@ class Blend(Pooled):
 
     def _bases(self, spec: Spec) -> list[Basis]:
         width = spec.context_shape[-1]
-        nodes = int(np.clip(_NODES_OF_ALL_ARMS // count_heads(spec), 15, _MOST_NODES))
+        nodes = int(np.clip(_NODES_OF_ALL_ARMS // spec.n_heads, 15, _MOST_NODES))
         return [
             start_basis(width),
             start_basis(width, _TREE_AXES, trees=_TREES, nodes=nodes),

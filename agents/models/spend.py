@@ -9,7 +9,7 @@ from cb_gym import Spec
 from cb_gym.compiled import Keeper, by_reference, fit_spend, implements, kernel, predict_spend
 
 from .crossed import Crossed, CrossedState, is_owed
-from .model import count_heads, fit, predict, predict_mean_std
+from .model import fit, predict, predict_mean_std
 from .noise import PRIOR_LOSS
 from .online_linear import OnlineLinear
 from .probit import ProbitState
@@ -55,16 +55,16 @@ class MixedSpendState(NamedTuple):
 
 def start_spend_model(spec: Spec) -> Any:
     """A linear one, which needs no refits."""
-    if spec.candidates is not None:
+    if spec.has_codes:
         eager = Crossed(bits=16).start(spec, 0)
         eager.precisions[0] /= _WIDER_PRIORS
         return CandidateSpendState(eager._replace(eager=False), eager)
     if spec.dense_part is not None:
-        features = np.asarray(spec.dense_part[0], np.int64)
+        features = spec.contexts.number_places
         rest = Ridge(_RESIDUAL_RIDGE, standardise=False).start(spec, 0)
         scratch = np.zeros(len(features), np.float32), np.zeros(spec.n_arms)
         return MixedSpendState(start_spend_model(spec.dense()), rest, features, *scratch)
-    if not spec.sparse and count_heads(spec) * spec.context_shape[-1] ** 2 > _MOST_COVARIANCES:
+    if not spec.sparse and spec.n_heads * spec.context_shape[-1] ** 2 > _MOST_COVARIANCES:
         return SpendState(OnlineLinear().start(spec, 0))
     ridge = _SPARSE_RIDGE if spec.sparse else _RIDGE
     return SpendState(Ridge(ridge, standardise=False).start(spec, 0))

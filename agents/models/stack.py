@@ -10,7 +10,7 @@ from cb_gym import Spec
 from cb_gym.compiled import by_reference, implements, keeps, kernel, subkey
 
 from .kernel import Kernel, KernelState, kernel_mean_std, teach_kernel
-from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
+from .model import Model, by_mean_std, features_of, predict_mean_std, teach
 from .ridge import RidgeState, regress, start_inner_ridge
 from .trees import Trees, TreesState, teach_trees, trees_mean_std
 
@@ -56,7 +56,7 @@ class Stack(Model):
         folds = min(folds, spec.context_shape[-1])
         return StackState(
             constant=start_inner_ridge("Stack", spec.n_arms, 0, ridge=1.0),
-            linear=start_inner_ridge("Stack", count_heads(spec), folds, ridge=1.0),
+            linear=start_inner_ridge("Stack", spec.n_heads, folds, ridge=1.0),
             kernel=Kernel().start(spec, key),
             trees=Trees().start(spec, key),
             weights=np.full(_MEMBERS, 1 / _MEMBERS),

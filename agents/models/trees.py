@@ -34,7 +34,7 @@ from .memory import (
     scale,
     start_memory,
 )
-from .model import Model, by_mean_std, count_heads, features_of, predict_mean_std, teach
+from .model import Model, by_mean_std, features_of, predict_mean_std, teach
 from .noise import PRIOR_LOSS, Noise, observe_error, start_recent_noise
 
 # A node's links, and then its numbers.
@@ -443,6 +443,7 @@ class Trees(Model):
     """
 
     has_std = True
+    widens = True
     usual_width = 0.5
 
     trees: int = 16
@@ -455,7 +456,7 @@ class Trees(Model):
     def start(self, spec: Spec, key: int) -> TreesState:
         memory = start_memory(spec)
         forest = start_extra_trees(
-            memory, int(self.trees), count_heads(spec), 1, (_LEAST_TO_SPLIT, NEVER), key
+            memory, int(self.trees), spec.n_heads, 1, (_LEAST_TO_SPLIT, NEVER), key
         )
         stds = np.zeros(spec.n_arms)
         return TreesState(memory, forest, float(self.shrinkage), start_recent_noise(), stds)

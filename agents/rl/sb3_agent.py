@@ -163,7 +163,7 @@ class SB3Agent(RLAgent):
         return self._chances(self._inputs(contexts), masks, slot)
 
     def _inputs(self, contexts: np.ndarray) -> Any:
-        return self._input.many(self._shown(contexts))
+        return self._input.many(contexts)
 
     def _chances(self, inputs: Any, masks: np.ndarray, slot: int = 0) -> np.ndarray:
         return self._head.chances(self.model, inputs, masks, slot)

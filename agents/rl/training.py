@@ -14,7 +14,6 @@ from cb_gym import FairEnv, Spec
 from cb_gym.compiled import (
     BaseAgent,
     FeedbackQueue,
-    Keeper,
     Purpose,
     Slates,
     Timing,
@@ -44,8 +43,6 @@ class RLAgent(BaseAgent):
     flat_contexts = False
     reads_codes = False
 
-    _sees_features = False  # Whether it was trained on `Candidates.as_features`.
-
     _reductions = BaseAgent._reductions | {Slates: PolicyForEachSlot}
     _how_to_begin = (
         "This {} is not trained. Call its train(env, rounds, seed), or take it from a run: "
@@ -59,8 +56,6 @@ class RLAgent(BaseAgent):
     @property
     def _space(self) -> gym.Space:
         """That of the observations on which it was trained."""
-        if self._sees_features:
-            return self.spec.featured().observation_space()
         flat = self.flat_contexts or self.spec.space is None
         return self.spec.observation_space() if flat else self.spec.space  # type: ignore[return-value]
 
@@ -68,13 +63,11 @@ class RLAgent(BaseAgent):
     def _input(self) -> NetworkInput:
         return NetworkInput(self._space)
 
-    def _shown(self, contexts: np.ndarray) -> np.ndarray:
-        return self._contexts.featured(contexts) if self._sees_features else contexts
-
-    def keep(self, keeper: Keeper) -> None:
-        super().keep(keeper)
-        if "sees_features" in keeper.values if keeper.loading else self._sees_features:
-            self._sees_features = bool(keeper.number("sees_features", 1))
+    def restore(self, parts: dict[str, Any], seed: int | None) -> None:
+        """Files of version 2 were trained on the codes."""
+        if parts["spec"].has_codes and "sees_features" not in (parts["learned"] or ()):
+            vars(self)["reads_codes"] = True
+        super().restore(parts, seed)
 
     def _set_spec(self, spec: Spec | None) -> None:
         super()._set_spec(spec)
@@ -98,8 +91,7 @@ class RLAgent(BaseAgent):
         """
         rounds, seed = whole_number("rounds", rounds), whole_number("seed", seed, 0, np.inf)
         self.model, spec = None, Spec.of(env)
-        served = FairEnv(env, rounds, seed, self.flat_contexts, self.reads_codes)
-        self._sees_features = spec.candidates is not None and not self.reads_codes
+        served = FairEnv(env, rounds, seed, self.flat_contexts)
         if served.own_space is not None:
             spec = replace(spec, space=served.own_space)
         self._set_problem(spec, rounds, seed)

@@ -7,7 +7,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Agent, Decision, Trainer, extras_of, told
 from ..core.errors import InputError, warn
 from ..core.registry import agent_label, make_agent
@@ -46,7 +45,7 @@ def check_agent(agent: Any, env: Any = None, rounds: int = 200) -> None:
     if isinstance(agent, Agent):
         checks = _Checks(agent, played, rounds)
         rest = [checks.repeats_itself, checks.takes_late_feedback]
-        if not isinstance(Spec.of(played).actions, ContinuousSpace):
+        if Spec.of(played).actions.has_arms:
             rest += [checks.honours_masks, checks.tells_its_chances]
         run_checks(agent_label(agent), checks.plays, rest)
     elif isinstance(agent, Trainer):

@@ -103,7 +103,7 @@ def describe_env(env_id: str) -> dict[str, Any]:
         "id": env_id,
         "summary": CATALOGUE[env_id],
         "arms": spec and spec.n_arms,
-        "action_range": spec and spec.action_range and list(spec.action_range),
+        "action_range": spec and spec.action_range,
         "context": spec and list(spec.context_shape),
         "loss_range": spec and list(spec.loss_range),
         "rows": spec and spec.rows,

@@ -62,7 +62,7 @@ class CompiledAgent(CheckedAgent):
     rounds_played: int
     rounds_learned: int
 
-    plays_slates_of_one = True
+    plays_slates_of_one = widens = True
 
     _reductions = {ContinuousSpace: KeyedSmoothing, Slates: RepeatedDraws}  # noqa: RUF012
     _early: EarlyRounds | None  # None once the scale has settled.

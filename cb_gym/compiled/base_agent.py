@@ -12,9 +12,9 @@ import numpy as np
 
 from ..core.actions.continuous import ContinuousSpace
 from ..core.agent import Decision
-from ..core.contexts.projection import DIRECTIONS, MOST_COPIED
-from ..core.contexts.readers import Reader
-from ..core.errors import InputError, warn
+from ..core.contexts.context_type import ContextType
+from ..core.contexts.projection import DIRECTIONS
+from ..core.errors import InputError
 from ..core.registry import agent_entries, make_agent
 from ..core.seeds import Purpose, checked_seed, generator
 from ..core.settings import number, whole_number
@@ -66,6 +66,9 @@ class BaseAgent(ABC):
         reads_sparse: whether it takes sparse contexts as they are.
         projected_size: if not, how many dense features they become. 0 suits one that reads none.
         plays_candidates: whether it takes rounds that offer arms of their own.
+        reads_codes: whether its kernels then get the rows that `Candidates` lays out, with codes
+            for ids and categories. If not, they get `Candidates.as_features` of those.
+        widens: whether it can make room for more candidates than its `Spec` says.
         plays_slates: whether it takes rounds of several arms. A compiled agent may say so if it
             heeds masks, and needs no probability to learn without bias.
         plays_any_bins: whether it takes a `ContinuousSpace` other than a range of numbers.
@@ -76,6 +79,8 @@ class BaseAgent(ABC):
     reads_sparse: ClassVar[bool] = False
     projected_size: ClassVar[int] = DIRECTIONS
     plays_candidates: ClassVar[bool] = False
+    reads_codes: ClassVar[bool] = True
+    widens: ClassVar[bool] = False
     plays_slates: ClassVar[bool] = False
     plays_any_bins: ClassVar[bool] = False
     bins: ClassVar[int | None] = None
@@ -251,7 +256,7 @@ class BaseAgent(ABC):
         return self._spec
 
     @functools.cached_property
-    def _contexts(self) -> Reader:
+    def _contexts(self) -> ContextType:
         return self.spec.contexts
 
     @functools.cached_property
@@ -284,7 +289,7 @@ class BaseAgent(ABC):
         self.horizon = None if rounds is None else whole_number("rounds", rounds)
         self.run_seed = checked_seed(seed)
         self.reseed(self.run_seed)
-        self._set_spec(self._readable(spec) if spec.sparse else spec)
+        self._set_spec(spec.contexts.for_agent(spec, self))
         self._scale = LossScale(spec)
         self._floor = self._uniform_share()
         kinds = (each for each in type(self._actions).__mro__ if each in self._reductions)
@@ -306,27 +311,18 @@ class BaseAgent(ABC):
     def make_room(self, count: int) -> None:
         """Among candidates, take rounds of up to `count` from now on. `arms=` does this itself."""
         with self._lock:
-            if (layout := self.spec.candidates) is None:
-                raise InputError(f"This {self.name} has fixed arms, so no arm can be added.")
             if count > self.spec.n_arms:
-                self._widen(replace(self.spec, n_arms=count, context_shape=(count, layout.width)))
+                self._widen(self._with_room(count))
+
+    def _with_room(self, count: int) -> Spec:
+        spec = self._contexts.with_room(self.spec, count)
+        if not self.widens:
+            raise InputError(f"{self.name} takes {self.spec.n_arms} candidates, not {count}.")
+        return spec
 
     def _widen(self, spec: Spec) -> None:
         """Make room for more candidates a round, and keep what it has learned."""
-        raise InputError(f"{self.name} takes {self.spec.n_arms} candidates, not {spec.n_arms}.")
-
-    def _readable(self, spec: Spec) -> Spec:
-        """A sparse problem as this agent takes it. Narrow rows are best written out for all."""
-        if self.reads_sparse and spec.context_size > MOST_COPIED:
-            return replace(spec, sample=None)  # A saved agent is no place for a table's rows.
-        dense = spec.projected(self.projected_size)
-        if 0 < dense.context_size < spec.context_size:
-            warn(
-                f"{self.name} needs few dense features, so it sees the {spec.context_size:,} "
-                f"sparse ones through a projection to {dense.context_size}. Agents with a linear "
-                "model, such as squarecb, linucb and auto, read them all."
-            )
-        return dense
+        self._set_spec(spec)
 
     def _shared_setting(self, name: str, default: Any) -> Any:
         """A keyword-only setting. A subclass may use the same name for something of its own."""

@@ -74,7 +74,7 @@ class Pacer(NamedTuple):
     def start(cls, spec: Spec, horizon: int | None, model: Any = None) -> "Pacer":
         account = np.zeros(_MOST_LOSS + 1)
         account[[_LOG_PRICE, _LAST_ROUND]] = _FIRST_PRICE, -1
-        arms = np.zeros((1 if spec.has_arm_features else spec.n_arms, _UNIT + 1))
+        arms = np.zeros((spec.n_heads, _UNIT + 1))
         scratch = np.zeros(spec.n_arms), np.zeros(spec.n_arms), np.ones(spec.n_arms, np.bool_)
         assert spec.budget is not None
         return cls(account, arms, model or NoSpendModel(), spec.budget, horizon or 0, *scratch)

@@ -190,11 +190,12 @@ class RepeatedDraws(SlotBySlot):
         """Return how many slots were seen."""
         slots = self._checked(agent, decision, losses)
         if slots and (bias := self._bias_of(agent)) is not None:
-            context, allowed = agent._checked_round(decision.context, self._free(agent, decision))
+            given, context = agent._contexts.read(decision.context)
+            allowed = agent._actions.within(context, self._free(agent, decision))
             if (scaled := agent.scaled_losses(context[None])) is not None:
                 known = np.full(self.size, np.nan)
                 known[[*slots]] = [loss for _, loss in slots.values()]
-                identities = agent._actions.one.identities(context)
+                identities = agent._actions.one.identities(given)
                 arms, examined = np.array(decision.action, np.int64), np.zeros(self.size, np.bool_)
                 predicted = np.array(agent._scale.unscaled(scaled[0]), float)
                 examine(bias, identities, predicted, allowed, arms, known, examined, estimate)

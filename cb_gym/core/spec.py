@@ -8,35 +8,22 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from .actions.arms import Arms, Combinations, Offered, count_arms
-from .actions.continuous import ContinuousSpace
-from .actions.interval import USUAL_BINS, Interval, checked_action_range, range_of
-from .actions.slates import Slate, Slates
-from .actions.space import ActionSpace
+from .actions.arms import MAX_ARMS
+from .actions.kinds import action_space_of, checked_settings, settings_of_space
 from .comparators import Comparators
 from .contexts.candidates import Candidates
 from .contexts.clusters import Clusters
+from .contexts.context import UNBOUNDED
+from .contexts.context_type import ContextType, RecordEncoder
+from .contexts.kinds import context_type_of
 from .contexts.observations import flat_space, is_image
-from .contexts.projection import DIRECTIONS, Projection, projection_for
-from .contexts.readers import (
-    CandidateReader,
-    Centred,
-    Observed,
-    OwnSpace,
-    Reader,
-    RecordEncoder,
-    SparseReader,
-)
-from .contexts.sparse import SparseBox, SparseRows, checked_width
+from .contexts.observed_contexts import OwnSpace
+from .contexts.projection import DIRECTIONS, Projection
+from .contexts.sparse import SparseBox, SparseRows
 from .errors import InputError
 from .settings import number, one_of, positive, whole_number
 
-MAX_ARMS = 10_000
 MOST_REPEATS = 1024
-# Finite, because Gymnasium's checker warns of infinite bounds.
-UNBOUNDED = float(np.finfo(np.float32).max)
-_USUAL_NON_ZEROS = 48
-_QUANTILE_LEVELS = 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +63,8 @@ class Spec:
             their features in rising order, and their `quantiles` or None.
         budget: the mean spend per round that an agent must keep to.
         repeat: how many times in a row each context comes.
+        as_features: for an agent that reads only numbers, whether its kernels get
+            `Candidates.as_features` of the rows.
         unit: "reward" where reports should show rewards. Agents learn from losses all the same.
     """
 
@@ -107,33 +96,29 @@ class Spec:
     budget: float | None = field(default=None, repr=False)
     repeat: int = field(default=1, repr=False)
     unit: str = field(default="loss", repr=False)
+    as_features: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.action_range is not None or isinstance(self.action_space, ContinuousSpace):
-            self._check_continuous()
-        n_arms = whole_number("n_arms", self.n_arms, least=2, most=MAX_ARMS)
+        (own := vars(self)).update(checked_settings(self))
+        own["n_arms"] = n_arms = whole_number("n_arms", self.n_arms, least=2, most=MAX_ARMS)
         sizes = np.atleast_1d(self.context_shape).tolist()
         shape = tuple(whole_number("context_shape", size, least=0) for size in sizes)
         if len(shape) != 1 and shape[:-1] != (n_arms,):
             raise InputError(f"A context has shape (d,) or ({n_arms}, d), not {shape}.")
-        object.__setattr__(self, "n_arms", n_arms)
-        object.__setattr__(self, "context_shape", shape)
-        object.__setattr__(self, "loss_range", checked_loss_range(self.loss_range))
-        if self.sparse:
-            self._check_sparse()
+        own.update(
+            context_shape=shape,
+            loss_range=checked_loss_range(self.loss_range),
+            budget=None if self.budget is None else positive("budget", self.budget),
+            repeat=whole_number("repeat", self.repeat, most=MOST_REPEATS),
+            unit=one_of("unit", self.unit, ("loss", "reward")),
+        )
+        if hasattr(self.encoder, "settled"):
+            own["encoder"] = self.encoder.settled()  # type: ignore[union-attr]
+        if not isinstance(self.sample, SparseRows | None):
+            own["sample"] = SparseRows.of(self.sample, shape[-1])
         self._check_descriptions()
-        if self.dense_part is not None:
-            self._check_dense_part(np.asarray(self.dense_part[0]))
-        if self.slate is not None:
-            self._check_slate()
-        if self.budget is not None:
-            self._check_budget()
-        object.__setattr__(self, "repeat", whole_number("repeat", self.repeat, most=MOST_REPEATS))
-        one_of("unit", self.unit, ("loss", "reward"))
-        if self.candidates is not None and shape != (n_arms, self.candidates.width):
-            raise InputError(f"{self.candidates} gives no context of shape {shape}.")
-        if self.projection is not None and shape != (self.projection.size,):
-            raise InputError(f"{self.projection} gives no context of shape {shape}.")
+        self.actions.check(self)
+        self.contexts.check(self)
         if self.policies is not None:
             if not isinstance(self.policies, Comparators):
                 raise InputError("A Spec's policies must be a class from cb_gym.policies.")
@@ -149,8 +134,7 @@ class Spec:
     ) -> "Spec":
         """A problem whose rounds each offer up to `n_arms` candidates; see `Candidates`."""
         layout = Candidates(dict(context or {}), dict(arms or {}))
-        shape, bounds = (n_arms, layout.width), layout.bounds()
-        return cls(n_arms, shape, masked=True, bounds=bounds, candidates=layout, **settings)
+        return cls(**layout.terms(n_arms), **settings)
 
     def _check_descriptions(self) -> None:
         """Kernels trust these to have an entry for each feature or arm."""
@@ -166,51 +150,6 @@ class Spec:
                 raise InputError(
                     f"bounds of shape {np.shape(end)} do not fit {self.context_shape}."
                 )
-        if self.arm_names and not self.action_range and len(self.arm_names) != self.n_arms:
-            raise InputError(f"{len(self.arm_names)} arm_names do not fit {self.n_arms} arms.")
-
-    def _check_slate(self) -> None:
-        if not isinstance(self.slate, Slate):
-            object.__setattr__(self, "slate", Slate(self.slate))
-        self.slate.check_fits(self.n_arms, self.loss_bounds)
-        if self.first_action or self.action_space is not None:
-            raise InputError("The arms of a slate count from 0: no first_action or action_space.")
-
-    def _check_budget(self) -> None:
-        object.__setattr__(self, "budget", positive("budget", self.budget))
-        if not isinstance(self.actions, Arms):
-            raise InputError(f"A budget needs one arm a round, and these are {self.actions.noun}.")
-
-    def _check_continuous(self) -> None:
-        if self.action_range is None:
-            object.__setattr__(self, "n_arms", self.action_space.count)
-        else:
-            object.__setattr__(self, "action_range", checked_action_range(self.action_range))
-        if self.n_arms is None:
-            object.__setattr__(self, "n_arms", USUAL_BINS)
-        of_arms = self.masked or self.policies is not None or self.slate is not None
-        if of_arms or np.size(self.context_shape) != 1:
-            raise InputError(
-                "The action is continuous, so the context has shape (d,), and there are "
-                "no arms to mask, to rank or for policies to advise."
-            )
-
-    def _check_sparse(self) -> None:
-        width = checked_width(self.context_shape[-1])
-        if self.has_arm_features or self.policies is not None or self.scaling is not None:
-            raise InputError(
-                "A sparse Spec has a context of shape (d,), and no policies or scaling."
-            )
-        if not isinstance(self.sample, SparseRows | None):
-            object.__setattr__(self, "sample", SparseRows.of(self.sample, width))
-
-    def _check_dense_part(self, features: np.ndarray) -> None:
-        steps = np.diff(features.ravel(), prepend=-1, append=self.context_size)
-        if not (
-            self.sparse and features.dtype.kind in "iu" and features.ndim == 1 and steps.min() > 0
-        ):
-            raise InputError("dense_part starts with rising indices of a sparse Spec's features.")
-        self.dense()
 
     def dense(self) -> "Spec":
         """The problem as a model sees it that reads only the `dense_part` of sparse contexts."""
@@ -221,91 +160,41 @@ class Spec:
         shape = (len(features),)
         return replace(self, context_shape=shape, quantiles=quantiles, sparse=False, **blank)
 
-    def featured(self) -> "Spec":
-        """The problem as an agent sees it that takes `Candidates.as_features`."""
-        if self.candidates is None:
-            return self
-        shape, bounds = (self.n_arms, self.candidates.n_features), (-UNBOUNDED, UNBOUNDED)
-        return replace(self, context_shape=shape, bounds=bounds, candidates=None)
-
     def projected(self, most: int = DIRECTIONS) -> "Spec":
-        """The problem as an agent sees it that takes at most so many dense features.
+        """The problem as an agent sees it that reads only numbers.
 
-        They are the leading directions of `sample`, or else hashed. Narrow rows are only copied.
+        Numbers stay as they are. Words and ids become at most so many more: the leading directions
+        of `sample`, or else hashed. Narrow rows are only copied. Candidates come `as_features`.
         """
-        if not self.sparse:
-            return self
-        projection = projection_for(self.context_size, most, self.sample)
-        quantiles = clusters = None
-        if self.sample is not None and len(self.sample) and projection.size:
-            levels, rows = np.linspace(0, 1, _QUANTILE_LEVELS), projection(self.sample)
-            quantiles = np.quantile(rows, levels, axis=0, method="nearest").T
-            clusters = Clusters(rows, self.n_arms)
-        return replace(
-            self,
-            context_shape=(projection.size,),
-            bounds=self.bounds if projection.is_a_copy else (-UNBOUNDED, UNBOUNDED),
-            quantiles=quantiles,
-            clusters=clusters,
-            feature_names=self.feature_names if projection.is_a_copy else None,
-            sparse=False,
-            sample=None,
-            dense_part=None,
-            projection=projection,
-        )
+        return self.contexts.projected(self, most)
 
     @property
     def given_shape(self) -> tuple[int, ...]:
         """That of a context as the env gives it, before any projection."""
-        return self.context_shape if self.projection is None else (self.projection.width,)
+        return self.contexts.shape
 
     @property
     def values_a_round(self) -> int:
         """About how many numbers a round's context and losses take."""
-        return (_USUAL_NON_ZEROS if self.sparse else self.context_size) + self.n_arms
+        return self.contexts.values_a_round + self.n_arms
 
     @property
-    def contexts(self) -> Reader:
-        """A new reader of this problem's contexts."""
-        settings = (self.given_shape, self.bounds, self.scaling, self.raw, self.encoder)
-        if self.candidates is not None:
-            return CandidateReader(*settings, self.candidates)
-        if self.sparse or self.projection is not None:
-            return SparseReader(*settings, self.projection)
-        is_old = getattr(self.encoder, "guessed", False) and not self.raw
-        if is_old and self.quantiles is not None and self.scaling is not None:
-            sparse = Centred.columns(self.quantiles, self.scaling)
-            return Centred(*settings, sparse) if len(sparse) else Reader(*settings)
-        return Reader(*settings) if self.space is None else Observed(*settings, self.space)
+    def contexts(self) -> ContextType:
+        """The type of its contexts, which reads, checks and stores them. Each is a new one."""
+        return context_type_of(self)
 
     @property
-    def observations(self) -> Reader:
+    def observations(self) -> ContextType:
         """The same, for an agent that wants the members of `space` as they are."""
-        reader = self.contexts
+        own = self.contexts
         if self.space is None:
-            return reader
-        return OwnSpace(*(getattr(reader, each.name) for each in fields(reader)))
+            return own
+        return OwnSpace(*(getattr(own, each.name) for each in fields(own)))
 
     @property
     def actions(self) -> Any:
         """Its action space."""
-        if self.action_range is not None:
-            low, high = self.action_range
-            return Interval(self.n_arms, low=low, high=high, space=self.action_space)
-        if isinstance(self.action_space, ActionSpace):
-            return self.action_space
-        if self.slate is None:
-            return self._one_action
-        one, bounds = self._one_action, self.loss_bounds
-        return Slates(self.n_arms, one=one, slate=self.slate, loss_bounds=bounds)
-
-    @property
-    def _one_action(self) -> Arms:
-        if self.candidates is not None:
-            return Offered(self.n_arms, layout=self.candidates)
-        if self.action_space is not None:
-            return Combinations(self.n_arms, space=self.action_space)
-        return Arms(self.n_arms, self.first_action, self.arm_names)
+        return action_space_of(self)
 
     @property
     def context_size(self) -> int:
@@ -316,6 +205,16 @@ class Spec:
     def has_arm_features(self) -> bool:
         """Whether a context has a row for each arm."""
         return len(self.context_shape) == 2
+
+    @property
+    def has_codes(self) -> bool:
+        """Whether kernels get the rows of `candidates`, in which ids and categories are codes."""
+        return self.candidates is not None and not self.as_features
+
+    @property
+    def n_heads(self) -> int:
+        """How many arms a model keeps apart: all, or one for all if arms have features."""
+        return 1 if self.has_arm_features else self.n_arms
 
     @property
     def declared_range(self) -> tuple[float, float] | None:
@@ -357,7 +256,7 @@ class Spec:
         if not isinstance(env, gym.Env):
             raise InputError(f"Expected one Gymnasium env, as from gym.make, not {env!r}.")
         published = attribute(env, "bandit_spec")
-        actions = _action_settings(env.action_space, published)
+        actions = settings_of_space(env.action_space, getattr(published, "actions", None))
         loss_range = declared_loss_range(env) if loss_range is None else loss_range
         if isinstance(published, cls) and _keeps_spaces(env, published):
             return cls.of(published, None if loss_range is published.loss_range else loss_range)
@@ -416,17 +315,6 @@ def declared_loss_range(env: gym.Env) -> tuple[float, float] | None:
     if rewards is not None and np.isfinite(rewards).all():
         return -rewards[1], -rewards[0]
     return None
-
-
-def _action_settings(space: gym.Space, published: Any) -> dict[str, Any]:
-    """A MultiDiscrete or a Box may be a slate or a space that only the problem knows."""
-    if isinstance(space, spaces.Discrete):
-        return {"n_arms": int(space.n), "first_action": int(space.start)}
-    if isinstance(published, Spec) and space == published.actions.env_space():
-        return published.actions.settings()
-    if isinstance(space, spaces.Box):
-        return {"n_arms": USUAL_BINS, "action_range": range_of(space), "action_space": space}
-    return {"n_arms": count_arms(space, MAX_ARMS), "action_space": space}
 
 
 def _keeps_spaces(env: gym.Env, published: Spec) -> bool:

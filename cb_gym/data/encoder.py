@@ -12,17 +12,19 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.contexts.plain_numbers import PlainNumbers
+from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError
 from ..core.files import check_version
 from ..core.wording import counted, first_few
 from .columns.cells import as_pandas, as_text, expanded, flattened, is_blank
-from .columns.column import Column, listed_rows, placed
+from .columns.column import Column, Unseen, listed_rows, placed
 from .columns.embedding import Embedded
 from .columns.hashing import csr
 from .columns.numeric import Date, Flag, Number, Vector, standard_scale
 from .columns.plain_dicts import RowWriter, fill_listed, is_plain_number, terms_of
 from .columns.text import Text
 from .columns.vocabularies import Category, Sparse, Tags
+from .limits import MAX_COLUMNS
 
 VERSION = 2
 
@@ -53,7 +55,7 @@ class Encoder:
     [0.5, 0.0, 1.0]
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[Column, ...] = ()
     rescaling: tuple[tuple[float, ...], ...] | None = None
     guessed: bool = False
     n_inputs: int | None = field(default=None, compare=False)
@@ -66,9 +68,54 @@ class Encoder:
         `settings` are a table's `drop`, `categorical`, `max_categories`, `text`, `embed`, `scale`,
         and those of reading a file.
         """
-        from .columns.fitting import fit_data
+        from .row_by_row import RowByRow
 
-        return cls(fit_data(data, **settings))
+        fitting = RowByRow.after(data, **settings)
+        vars(encoder := cls(fitting.columns))["_fitting"] = fitting
+        return encoder
+
+    def partial_fit(self, records: Any = (), **settings: Any) -> Self:
+        """Fit further, on a record, a list of them or a frame, and return itself.
+
+        Start from `Encoder()`, which then gives what `fit` would on all the records so far. After
+        `fit`, or past 32,768 records, its columns keep their scale and only gain values. It catches
+        up each time the records grow by a sixteenth, and in any call with no records. Features may
+        then move, so a `Spec` keeps a copy that does not change.
+
+        `settings` are names of fields to `drop`, or to take as `categorical` or as `text`.
+
+        >>> encoder = Encoder()
+        >>> for town in ("Oslo", "Rome"):
+        ...     _ = encoder.partial_fit({"town": town, "bought": 1}, drop="bought")
+        >>> encoder.feature_names
+        ('town=Oslo', 'town=Rome')
+        """
+        from .row_by_row import RowByRow
+
+        if (fitting := vars(self).get("_fitting")) is None:
+            if self.columns:
+                raise InputError(
+                    "This encoder belongs to a problem, a log or an agent, whose features must not "
+                    "change. Start another, with Encoder() or Encoder.fit."
+                )
+            vars(self)["_fitting"] = fitting = RowByRow()
+        if fitting.add(records, self, **settings):
+            vars(self).clear()
+            vars(self).update(vars(Encoder(fitting.columns, tolerant=True)), _fitting=fitting)
+        return self
+
+    def settled(self) -> Self:
+        """One with the same features, which holds no records and never changes."""
+        return replace(self) if "_fitting" in vars(self) or not self.columns else self
+
+    def terms(self, scaled: bool = True) -> dict[str, Any]:
+        """What a `Spec` says of its contexts, whatever the records."""
+        names = self.feature_names if self.width <= MAX_COLUMNS else None
+        terms = {"context_shape": (self.width,), "encoder": self, "feature_names": names}
+        if not self.sparse:
+            return terms | {"scaling": self.scaling if scaled else None}
+        numbers = self.dense_features
+        return terms | {"sparse": True, "dense_part": (numbers, None) if len(numbers) else None}
 
     @cached_property
     def sparse(self) -> bool:
@@ -111,18 +158,17 @@ class Encoder:
         """The context `(d,)` of a dict, a Series or a frame of one row."""
         if (row := self._quick_row(record)) is not None:
             return row if self.rescaling is None else self._rescaled(row)
-        if isinstance(record, Mapping) and not hasattr(record, "tocsr"):
-            contexts = self._contexts([(record, "the record")])
-            return contexts if self.sparse else contexts[0]
         if (count := (contexts := self.transform(record)).shape[0]) != 1:
             raise InputError(f"One record is needed, not {count:,}.")
         return contexts if self.sparse else contexts[0]
 
-    def sparse_row(self, record: Any) -> Any:
-        """As `transform_one`, for an agent: a dict's sparse context never passes through SciPy."""
-        if not (self.sparse and type(record) is dict):
-            return self.transform_one(record)
-        return listed_rows([self._entries(record, "the record")], self.width)
+    def packed(self, records: Any) -> Any:
+        """As `transform`, in the form that kernels read. A dict never passes through SciPy."""
+        if not self.sparse:
+            return self.transform(records)
+        if type(records) is dict:
+            return listed_rows([self._entries(records, "the record")], self.width)
+        return SparseRows.of(self.transform(records))
 
     def transform(self, records: Any) -> Any:
         """The contexts `(n, d)` of a list of records, or of a pandas, polars or Arrow frame.
@@ -180,18 +226,18 @@ class Encoder:
     def without_plain_numbers(self) -> Self:
         return replace(self, columns=tuple(x for x in self.columns if not is_plain_number(x)))
 
-    def unseen(self, record: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+    def unseen(self, record: Mapping[Any, Any]) -> Iterator[Unseen]:
         """The fields of a record that have no features, and the values that have none."""
         if self._writer is not None and self._writer.knows(record):
             return
         for name, cell in flattened(record):
             if name not in self._by_name and not is_blank(cell):
-                yield name, ""
+                yield Unseen(name)
             for column in self._by_name.get(name, ()):
                 try:
-                    yield from ((name, value) for value in column.unseen(cell))
+                    yield from (Unseen(name, x, column.recurrence) for x in column.unseen(cell))
                 except (ValueError, OverflowError, TypeError):
-                    yield name, type(cell).__name__
+                    yield Unseen(name, type(cell).__name__)
 
     def inverse_transform(self, contexts: np.ndarray, columns: Mapping[str, Sequence[Any]]) -> Any:
         """A frame of the named columns, from contexts that it gave.
@@ -220,9 +266,7 @@ class Encoder:
         Raises a KeyError that holds a feature which those do not determine.
         """
         if self.sparse or source.sparse:
-            return self._translated_rows(
-                contexts.tocsr() if source.sparse else csr(contexts), source
-            )
+            return self._translated_rows(SparseRows.of(contexts).tocsr(), source)
         raw = contexts.T * source.scaling[1, :, None] + source.scaling[0, :, None]
         named = dict(zip(map(str.casefold, source.feature_names), raw, strict=True))
         twins = {each.name.casefold(): each for each in source.columns}
@@ -467,7 +511,7 @@ class Encoder:
                 own = csr(Encoder((column,)).translate(own.toarray(), Encoder((twin,))))
             parts.append(own)
         joined = _side_by_side(parts)
-        return joined if self.sparse else self._rescaled(joined.toarray())
+        return SparseRows.of(joined) if self.sparse else self._rescaled(joined.toarray())
 
     def _blank(self, *rows: int) -> np.ndarray:
         return (np.zeros if self.columns else np.ones)((*rows, self.width), np.float32)

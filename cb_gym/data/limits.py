@@ -1,7 +1,7 @@
 """The largest input that is read. Each limit is checked before the memory is taken."""
 
+from ..core.actions.arms import MAX_ARMS
 from ..core.errors import InputError
-from ..core.spec import MAX_ARMS
 from ..core.wording import counted
 
 MAX_VALUES = 1_000_000_000

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..core.actions.arms import MAX_ARMS
 from ..core.contexts.candidates import MOST_VALUES, Candidates
 from ..core.errors import InputError
-from ..core.spec import MAX_ARMS
 from .columns.column import Column
 from .columns.fitting import ColumnReport, Encoding, encode
 from .encoder import Encoder

@@ -12,35 +12,17 @@ import numpy as np
 import pandas as pd
 
 from ..core.contexts.candidates import MOST_VALUES, Candidates
-from .columns.cells import flattened
 from .columns.column import LARGEST, Column
 from .columns.fitting import Encoding, encode
 from .columns.numeric import Number, Vector
 from .columns.vocabularies import Category, Tags
 from .encoder import Encoder
 from .frame import Frame
+from .row_by_row import frame_of
 
 _SPARE = 2**18  # Features for the values that a column of very many has yet to show.
 _OUTLIER = 100  # Times the span of all but the most extreme hundredths.
 _FALSE_CODES = 0.001  # The chance that a record's amounts are taken for codes.
-
-
-def frame_of(records: Sequence[dict[str, Any]], source: str) -> Frame:
-    """A table in which every column can be read."""
-    flat = [dict(flattened(each)) for each in records]
-    cells = pd.DataFrame(flat, pd.RangeIndex(1, len(flat) + 1), dtype=object)
-    frame = Frame(cells if cells.empty else cells.apply(_typed), source, unit="row")
-    for at in range(cells.shape[1]):
-        try:
-            if frame.cells.dtypes.iloc[at].kind not in "biu":
-                encode(frame, [at], Encoding.of(frame, [at]))
-        except (ValueError, OverflowError):  # Strays among numbers are gaps; a mix is categories.
-            own = frame.cells.iloc[:, at]
-            numbers = pd.to_numeric(own.map(str), errors="coerce")
-            numbers = numbers.where(numbers.abs() <= LARGEST)
-            is_numeric = 2 * numbers.count() > own.count()
-            frame.cells.isetitem(at, numbers if is_numeric else frame.categorical(at))
-    return frame
 
 
 def fit_records(
@@ -92,13 +74,6 @@ def _kinds(encoder: Encoder, records: Sequence[dict[str, Any]]) -> dict[str, Any
             ("category", room_for_tokens(most)) if type(blank) is dict else ("number", most)
         )
     return kinds
-
-
-def _typed(column: pd.Series) -> pd.Series:
-    """As pandas would have read it. Whole numbers that no float holds are names."""
-    if any(type(cell) is int and abs(cell) >= 2**53 for cell in column):
-        return column.map(str, na_action="ignore").astype("category")
-    return column.where(column.notna(), None).infer_objects()
 
 
 def _tame(frame: Frame, at: int) -> tuple[float, float] | None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..core.contexts.observations import WHITE
-from ..core.contexts.sparse import SparseRows
 from ..core.errors import InputError, unknown_setting, warn
 from ..core.settings import flag
 from .columns.cells import as_text
@@ -93,13 +92,13 @@ class Table:
 
     def _transformed(self, encoder: Encoder, frame: Frame) -> Any:
         if frame.pool is None:
-            contexts = encoder.transform(frame.records())
+            contexts = encoder.packed(frame.records())
         else:
             raw, columns, _ = encode(frame, [], Encoding(scale=False))
             contexts = encoder.translate(raw, Encoder(columns))
         if self.image:  # A pixel may be brighter than any that was fitted.
             contexts = np.rint(contexts.clip(0, 1) * WHITE) / WHITE
-        return SparseRows.of(contexts) if encoder.sparse else contexts
+        return contexts
 
 
 @dataclass(frozen=True, eq=False)

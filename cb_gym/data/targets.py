@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.actions.arms import MAX_ARMS
 from ..core.actions.interval import USUAL_BINS
 from ..core.errors import InputError, warn
 from ..core.settings import number, whole_number
-from ..core.spec import MAX_ARMS
 from .columns.cells import NESTED, as_text, categorise
 from .frame import Frame, is_nested
 from .limits import check_arms, check_size

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..core.block import Block
-from ..core.contexts.sparse import SparseRows
 from ..core.spec import Spec
 from ..core.wording import printable
 
@@ -73,23 +72,26 @@ def _image(spec: Spec, shown: Shown) -> np.ndarray:
 
 
 def _draw_context(axes: "Axes", spec: Spec, context: np.ndarray) -> None:
-    if context.size == 0:
-        axes.text(0.5, 0.5, "no context", ha="center", va="center")
-        axes.set_axis_off()
-    elif isinstance(context, SparseRows):
-        axes.vlines((row := context.copy()).indices, 0, row.values, color=_BLUE)
-        axes.set(xlim=(-0.5, row.width - 0.5), xlabel="feature", ylabel="context")
-    elif spec.has_arm_features:
-        reach = float(np.abs(context).max()) or 1.0
-        axes.imshow(context.T, "RdBu", aspect="auto", vmin=-reach, vmax=reach)
+    """The first part that holds anything, with the arms' own first."""
+    numbers, shared, arm_numbers, own = spec.contexts.parts(context[None])
+    if arm_numbers.size:
+        reach = float(np.abs(arm_numbers).max()) or 1.0
+        axes.imshow(arm_numbers[0].T, "RdBu", aspect="auto", vmin=-reach, vmax=reach)
         axes.set_ylabel("feature")
         axes.locator_params("y", nbins=4, steps=None, integer=True, min_n_ticks=1)
         _name_columns(axes, "arm (blue is positive, red negative)", spec.n_arms, spec.arm_names)
-    else:
-        _fill_columns(axes, 0, context, color=_BLUE)
+    elif (rows := shared if shared.size else own).size:
+        axes.vlines(rows.indices, 0, rows.values, color=_BLUE)
+        axes.set(xlim=(-0.5, rows.width - 0.5), xlabel="feature", ylabel="context")
+    elif numbers.size:
+        _fill_columns(axes, 0, numbers[0], color=_BLUE)
         axes.axhline(0, color="black", linewidth=0.6)
         axes.set_ylabel("context")
-        _name_columns(axes, "feature", len(context), spec.feature_names)
+        names = spec.feature_names and [spec.feature_names[x] for x in spec.contexts.number_places]
+        _name_columns(axes, "feature", numbers.size, names)
+    else:
+        axes.text(0.5, 0.5, "no context", ha="center", va="center")
+        axes.set_axis_off()
 
 
 def _draw_arms(axes: "Axes", spec: Spec, shown: Shown) -> None:

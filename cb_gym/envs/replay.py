@@ -69,11 +69,10 @@ class ReplayEnv(gym.Env[np.ndarray, Any]):
         refuse_slots(log, "A replay")
         with contextlib.suppress(InputError):  # Any agent plays fixed arms, if they fit in memory.
             log = log.on_fixed_arms()
-        if log.has_densities:
-            raise InputError(
-                "A replay needs arms: a continuous action never matches a logged one. Use "
-                "cb_gym.evaluate, or cb_gym.warm_start."
-            )
+        log.space.require_arms(
+            "A replay needs arms: a continuous action never matches a logged one. Use "
+            "cb_gym.evaluate, or cb_gym.warm_start."
+        )
         log = without_leaks(log)
         self.log: Log = log.standardised() if flag("scale", scale) else log
         least = float(log.propensities.min())

@@ -75,10 +75,7 @@ def from_log(
     instance = None if instance is None else whole_number("instance", instance, 0, math.inf)
     log = as_log(log, **columns)
     refuse_slots(log, "A simulator")
-    if log.has_densities:
-        raise InputError(
-            "A simulator needs discrete arms. For continuous actions, use cb_gym.evaluate."
-        )
+    log.space.require_arms("A simulator needs discrete arms. For {noun}, use cb_gym.evaluate.")
     with contextlib.suppress(InputError):  # Any agent plays fixed arms, if they fit in memory.
         log = log.on_fixed_arms()
     if len(log) < _FEWEST_ROWS:

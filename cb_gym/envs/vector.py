@@ -62,7 +62,6 @@ class BanditVectorEnv(gym.vector.VectorEnv):
         )
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._autoresets = mode is AutoresetMode.SAME_STEP
-        self._serves_copies = not (sparse or spec.sparse or spec.space is not None)
         self._all_true = np.ones(self.num_envs, np.bool_)
         self._all_allowed = np.ones((self.num_envs, spec.n_arms), np.bool_)
         self._first_repeat = spec.rows
@@ -105,11 +104,9 @@ class BanditVectorEnv(gym.vector.VectorEnv):
             rows, self._first_repeat = self._first_repeat, None
             warn_of_repeats("The table", rows)
         true = self._all_true
-        if self._autoresets and self._serves_copies:
-            final = block.contexts.view()
-            final.setflags(write=False)  # Seldom read, so not worth a copy.
-        else:
-            final = self._contexts.served(block.contexts, self.sparse)
+        # After an autoreset they are seldom read, so not worth a copy.
+        shown = self._contexts.viewed if self._autoresets else self._contexts.served
+        final = shown(block.contexts, self.sparse)
         if not self._autoresets:
             return final, rewards, true.copy(), ~true, told
         contexts, info = self.reset()

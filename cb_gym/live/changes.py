@@ -9,7 +9,7 @@ from ..core.registry import agent_label
 from ..core.settings import number, positive
 from ..data.logs.decider_file import DeciderFile, Snapshot
 from ..data.logs.decider_settings import Settings, arm_names
-from .creation import operated, own_copy, prepare, with_offset
+from .creation import operated, own_copy, prepare, takes_any_arms, with_offset
 from .learner import Learner
 from .records import stored_arms
 from .replica import Replica
@@ -35,8 +35,7 @@ class Change:
 
     def learner(self, old: Learner) -> Learner:
         was, arms, self._origin = old.settings, self._arms or old.settings.arms, None
-        if self._arms and was.action_range:
-            raise InputError("The action is a number in a range, so leave out arms=.")
+        was.kind.check_arms(self._arms)
         floor = was.floor if self._floor is None else self._floor
         settings = replace(was, arms=arms, floor=floor, timeout=self._timeout or was.timeout)
         is_untrained = was.was_untrained or was.learns_columns
@@ -60,7 +59,7 @@ class Change:
             fresh = Learner.of(self._origin, settings, self._file.name, self._trusted)
             fresh.rounds.check_usual_arms()
             others = [each for _, each in settings.earlier_arms if each != arms]
-            among = settings.names is None and not settings.action_range
+            among = settings.names is None and fresh.rounds.has_arms
             among = among and bool(others or self._replica.arms_vary(arms))
             fresh = fresh.taught(self._replica.history(settings, 0, old.events), among)
         with self._file.reading():
@@ -95,7 +94,7 @@ class Change:
         if not agent.ready and (was.was_untrained or was.learns_columns):
             terms = {"slate": spec.slate, "action_range": spec.action_range, "offset": was.offset}
             terms["encoder"] = None if was.learns_columns else spec.encoder
-            if not (has_features(arms) or (was.learns_columns and agent.plays_candidates)):
+            if not (has_features(arms) or (was.learns_columns and takes_any_arms(agent))):
                 earlier = [each for _, each in settings.earlier_arms]
                 every = [
                     x for each in (was.names or [], *earlier, arms or []) for x in arm_names(each)
@@ -118,7 +117,7 @@ class Change:
             allow_pickle=self._trusted,
             **terms,
         )
-        if _kind(new) != _kind(was):
+        if new.kind.terms != was.kind.terms:
             raise InputError("The new agent must choose as the old did: the same slate or range.")
         if new.offset is None and (heard := self._file.feedback).heard:
             new = with_offset(new, heard.most or heard.least) or replace(new, offset=1.0)
@@ -126,7 +125,3 @@ class Change:
         return replace(
             new, arms=settings.arms, earlier_arms=settings.earlier_arms, agent_since=_SO_FAR, **kept
         )
-
-
-def _kind(settings: Settings) -> tuple[Any, ...]:
-    return settings.slate, settings.cascade, settings.action_range

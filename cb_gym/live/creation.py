@@ -88,8 +88,6 @@ def prepare(
     elif losses is not None:
         _declare(agent, losses)
     spec, _ = agent.spec, choices_of(agent)
-    if spec.action_range and arms:
-        raise InputError("The action is a number in a range, so leave out arms=.")
     is_known = spec.range_declared or _counts_misses(agent)
     usual = rewards or _flipped(spec.loss_range if is_known else _ANY, offset)
     cascade = bool(spec.slate and spec.slate.cascade)
@@ -102,7 +100,7 @@ def prepare(
     settings = Settings(
         agent=agent_label(agent),
         arms=arms,
-        names=None if learns_columns and agent.plays_candidates else _names(agent.spec, arms),
+        names=None if learns_columns and takes_any_arms(agent) else _names(agent.spec, arms),
         learns_columns=learns_columns,
         played=getattr(agent, "rounds_played", 0),
         reward_range=[end if math.isfinite(end) else None for end in bounds],
@@ -118,6 +116,7 @@ def prepare(
         was_untrained=was_untrained,
         budget=spec.budget,
     )
+    settings.kind.check_arms(arms)
     settings = operated(settings, 0, 0, **operation)
     if settings.budget != spec.budget and not isinstance(agent, CheckedAgent):
         raise InputError(f"{agent.name} is frozen, so it cannot adapt to a budget.")
@@ -222,7 +221,12 @@ def _identity(agent: Any, played: int) -> str:
 def _columns(encoder: Any) -> Any:
     if not isinstance(encoder, Encoder):
         return encoder
-    return f"{encoder.width:,} sparse features" if encoder.sparse else [*encoder.feature_names]
+    return list(encoder.terms()["feature_names"] or ()) or f"{encoder.width:,} features"
+
+
+def takes_any_arms(agent: Any) -> bool:
+    """Whether it tells candidates apart by their ids as well as it does fixed arms."""
+    return bool(agent.plays_candidates and agent.reads_codes)
 
 
 def own_copy(agent: Any, trusted: bool) -> Any:
@@ -263,11 +267,7 @@ def _fresh_spec(agent: Any, arms: Any, encoder: Encoder | None, terms: dict[str,
         return problem_of([], arms, room_for(agent, count, slate), True, **terms)
     if encoder is None:
         return problem_of([], arms, USUAL_BINS if is_number else count, False, **terms)
-    terms["feature_names"] = None if encoder.sparse else encoder.feature_names
-    shape, sparse = (encoder.width,), encoder.sparse
-    if sparse and len(encoder.dense_features):
-        terms["dense_part"] = encoder.dense_features, None
-    return Spec(None if is_number else count, shape, encoder=encoder, sparse=sparse, **terms)  # type: ignore[arg-type]
+    return Spec(USUAL_BINS if is_number else count, **encoder.terms(scaled=False), **terms)
 
 
 def _needs_bound(agent: Any) -> bool:
@@ -310,9 +310,8 @@ def _declare(agent: Any, losses: tuple[float, float]) -> None:
 
 def _names(spec: Spec, arms: list[Any] | None) -> list[Any] | None:
     """`arms` name those that have only numbers. Otherwise they are some of the agent's own."""
-    if spec.candidates is not None or spec.action_range:
+    if not (one := spec.actions.slot()).has_fixed_arms:
         return None
-    one = spec.actions.slot()
     own = stored_arms([one.label(Decision(arm)).arm for arm in range(spec.n_arms)])[1]
     given = {str(name): name for name in names_of(arms)} if arms else {}
     if spec.arm_names is None and len(given) == len(own) and given.keys() != {*map(str, own)}:

@@ -132,8 +132,8 @@ class Learner:
         """Room for candidates grows at once, and shrinks once much of it has stood empty."""
         count, room = len(round_.names), self.agent.spec.n_arms
         if count > room:
-            return count
-        if 4 * count > room or not (self.rounds.are_candidates and self._is_compiled):
+            return self.agent._with_room(count).n_arms  # It refuses now, before anything is stored.
+        if 4 * count > room or not self._may_shrink:
             self._wasted = self._needed = 0
             return None
         self._wasted, self._needed = self._wasted + room - count, max(self._needed, count, 2)
@@ -161,7 +161,7 @@ class Learner:
         """Whether taking it in may be a long step."""
         if event.stored is None or not (self._is_compiled and self._goes_on(event)):
             return bool(event.room)
-        agent, slots = self.agent, len(self.settings.slate or "1")
+        agent, slots = self.agent, self.settings.kind.size
         if agent._early:  # It learns its first rounds again, when a loss widens their scale.
             (low, high), loss = (
                 agent._scale.usual,
@@ -223,10 +223,15 @@ class Learner:
             return None
         return (round_, action) if round_.mask is None or round_.mask[action].all() else None
 
+    @property
+    def _may_shrink(self) -> bool:
+        """A model of numbers remembers the places that it played."""
+        return self._is_compiled and self.agent.spec.has_codes
+
     def _resize(self, room: int) -> None:
         agent, own = self.agent, self.agent.spec
-        if self._is_compiled and room != own.n_arms:
-            spec = replace(own, n_arms=room, context_shape=(room, own.context_shape[1]))
+        if self._is_compiled and (room > own.n_arms or (room < own.n_arms and self._may_shrink)):
+            spec = agent._with_room(room)
             early, has_learned = EarlyRounds(spec), agent.rounds_learned
             if room < own.n_arms or has_learned >= early.limit:
                 agent._early = None if has_learned or not agent._early else early
@@ -292,6 +297,6 @@ class Learner:
 
 
 def room_for(agent: Any, count: int, slate: Any) -> int:
-    """For how many candidates a round. Only a compiled agent can make more room later."""
-    least = 2 if isinstance(agent, CompiledAgent) else _ROOM_THAT_CANNOT_GROW
+    """For how many candidates a round. Not every agent can make more room later."""
+    least = 2 if agent.widens else _ROOM_THAT_CANNOT_GROW
     return max(count, least, slate.size if slate else 0)

@@ -10,9 +10,9 @@ from uuid import UUID
 
 import numpy as np
 
+from ..core.actions.arms import MAX_ARMS
 from ..core.contexts.candidates import names_of
 from ..core.errors import InputError
-from ..core.spec import MAX_ARMS
 from ..data.columns.cells import is_gap
 from ..data.columns.dates import in_days
 

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..core.contexts.candidates import MOST_VALUES, check_offers, names_of
+from ..core.contexts.context import UNBOUNDED
 from ..core.errors import InputError, unknown
-from ..core.spec import UNBOUNDED, Spec
+from ..core.spec import Spec
+from ..data.columns.column import Unseen
 from ..data.logs.decider_settings import LARGEST, Settings, arm_names
 
 _FARTHEST = 1e4  # As a multiple of the largest value that the agent was told of.
@@ -40,7 +42,7 @@ class Request:
 class Rounds:
     """Of an agent with fixed arms, which reads records itself, by its encoder."""
 
-    are_candidates = False
+    are_candidates, has_arms = False, True
 
     def __init__(self, spec: Spec, settings: Settings) -> None:
         self.version, self._settings = 0, settings
@@ -93,7 +95,7 @@ class Rounds:
         """Those of another agent's round that this one can be told of."""
         return [name for name in arm_names(arms) if str(name) in self._places]
 
-    def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
+    def unseen(self, round_: Request, action: Any) -> Iterable[Unseen]:
         """The fields and values of a played round that have no feature."""
         return {*self._spec.encoder.unseen(round_.record)}  # type: ignore[union-attr]
 
@@ -108,8 +110,7 @@ class Rounds:
     def _offered(self, arms: list[Any] | None) -> list[Any]:
         if not (offered := arms or self._settings.arms or self._usual):
             raise InputError("This decider was created with no arms, so give them, as arms=[...].")
-        if len(offered) < (slots := len(self._settings.slate or ())):
-            count = len(offered)
+        if (count := len(offered)) < (slots := self._settings.kind.size):
             raise InputError(f"A slate of {slots} is longer than this round's {count} arm(s).")
         return offered
 
@@ -141,6 +142,8 @@ class Rounds:
 
 
 class NumberRounds(Rounds):
+    has_arms = False
+
     def _names(self, arms: list[Any] | None) -> list[Any]:
         if arms is not None:
             raise InputError("This decider chooses a number, so it takes no arms=.")
@@ -160,7 +163,7 @@ class CandidateRounds(Rounds):
     def known(self, arms: list[Any]) -> list[Any]:
         return arms
 
-    def unseen(self, round_: Request, action: Any) -> Iterable[Any]:
+    def unseen(self, round_: Request, action: Any) -> Iterable[Unseen]:
         """Every category has a feature, so only a field or its length can be new."""
         layout, arms, found = self._layout, self._offered(round_.arms), set()
         played = (arms[at] for at in np.ravel(action) if type(arms[at]) is dict)
@@ -168,7 +171,8 @@ class CandidateRounds(Rounds):
             encoder, kinds = layout.encoders[of_arm], (layout.context, layout.arms)[of_arm]
             found |= {x for x in encoder.unseen(fields) if f"{x[0]}=" not in kinds and x[0] != "id"}
             values = encoder.by_column(fields).items()
-            found |= {name for name, x in values if kinds[name][1] < min(len(x), MOST_VALUES)}
+            longer = (name for name, x in values if kinds[name][1] < min(len(x), MOST_VALUES))
+            found |= {*map(Unseen, longer)}
         return found
 
     def _names(self, arms: list[Any] | None) -> list[Any]:
@@ -179,7 +183,7 @@ class CandidateRounds(Rounds):
         arms = self._offered(round_.arms)
         rows = self._layout.read(round_.record, arms, max(len(arms), self._spec.n_arms))
         check_offers(rows[None])
-        return rows, rows
+        return rows, self._contexts.seen(rows)
 
     def _mask(self, round_: Request) -> np.ndarray | None:
         count, room = len(round_.names), self._spec.n_arms

@@ -96,9 +96,6 @@ _MOVED = {
     "cb_agents.oracles.regression.RegressionState": (
         "cb_agents.oracles.regression.RegressionOracleState"
     ),
-    "cb_gym.core.contexts.readers.Dense": "cb_gym.core.contexts.readers.Reader",
-    "cb_gym.core.contexts.readers.Offers": "cb_gym.core.contexts.readers.CandidateReader",
-    "cb_gym.core.contexts.readers.Sparse": "cb_gym.core.contexts.readers.SparseReader",
 }
 
 _ROWS = [row.split() for row in _STATES.replace("\n ", " ").strip().splitlines()]
@@ -109,6 +106,8 @@ FIELDS = {path.rpartition(".")[2]: fields for path, *fields in _ROWS}
 def old_class(module: str, name: str, is_first_release: bool) -> Any:
     """None for a class that is where it was."""
     path = f"{module}.{name}"
+    if module == "cb_gym.core.contexts.readers":  # An agent makes its own anew, from its `Spec`.
+        return type(name, (), {})
     if path in _STATE_PATHS and is_first_release:
         new = lambda cls, *values: tuple.__new__(cls, values)  # noqa: E731
         return type(name, (tuple,), {"__new__": new, "__module__": module})

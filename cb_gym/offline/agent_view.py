@@ -31,7 +31,8 @@ def trained_spec(agent: Any) -> Spec | None:
 def as_taken_by(agent: Any, log: Log) -> Log:
     """On fixed arms, unless the agent takes candidates."""
     spec = trained_spec(agent)
-    takes = takes_codes(agent) if spec is None else spec.candidates
+    keeps_ids = takes_codes(agent) and getattr(agent, "reads_codes", True)
+    takes = keeps_ids if spec is None else spec.candidates
     return log if takes else log.on_fixed_arms()
 
 
@@ -43,7 +44,7 @@ def _with_room(agent: Any, log: Log) -> Spec | None:
         choice = "; for Vowpal Wabbit's text and DSJSON, read_log's candidates= says which"
         either = choice * ("candidates" in (own, log.space.noun))
         raise _mismatch(f"it learned on {own}, and the log has {log.space.noun}{either}")
-    if spec.candidates is not None:
+    if not log.space.keeps_places:
         agent.make_room(log.n_arms)
     return trained_spec(agent)
 
@@ -83,7 +84,7 @@ def agent_numbers(agent: Any, log: Log) -> np.ndarray:
 def teach(agent: Any, log: Log) -> None:
     """Update the agent with every row, in order."""
     spec, losses = _with_room(agent, log), log.losses
-    is_arm = not log.has_densities
+    is_arm = log.space.has_arms
     actions = _arms(log, spec)[1][log.actions] if is_arm else log.actions
     if log.slots is not None or getattr(spec, "slate", None):
         _teach_slates(agent, log, spec, actions)
@@ -148,8 +149,8 @@ def _stretches(log: Log, spec: Spec | None, codes: bool = True) -> Iterator[tupl
 
 def _contexts(log: Log, spec: Spec) -> Callable[[slice], Any]:
     """Refuses a log that cannot be shown to the agent."""
-    if layout := spec.candidates:
-        return lambda rows: _offers(log, rows, layout, spec.n_arms)
+    if spec.candidates:
+        return lambda rows: _offers(log, rows, spec)
     features, source, encoder = log.features, log.encoder, spec.encoder
     scaling = None if spec.raw else spec.scaling
     is_sparse = getattr(encoder, "sparse", False)
@@ -183,14 +184,13 @@ def _contexts(log: Log, spec: Spec) -> Callable[[slice], Any]:
     return lambda rows: encoder.translate(features.take(rows), source)
 
 
-def _offers(log: Log, rows: slice, layout: Any, room: int) -> np.ndarray:
+def _offers(log: Log, rows: slice, spec: Spec) -> np.ndarray:
     try:
-        contexts = layout.translate(log.features.take(rows), log.candidates)
+        return spec.contexts.translated(log.features.take(rows), log)
     except KeyError as absent:
         raise _mismatch(
             f"it was trained on the feature {absent}, which the log does not have in that form"
         ) from None
-    return np.pad(contexts, ((0, 0), (0, room - log.n_arms), (0, 0)))
 
 
 def _own_columns(log: Log, encoder: Encoder, source: Encoder) -> pd.DataFrame | None:
@@ -261,7 +261,7 @@ def _arms(log: Log, spec: Spec | None) -> tuple[int, np.ndarray]:
     origin = log.origin
     if spec is None:
         return log.n_arms, np.arange(log.n_arms)
-    if log.candidates is not None or log.has_densities:
+    if not log.space.has_fixed_arms:
         return spec.n_arms, np.arange(log.n_arms)
     if not origin.labelled and (origin.arm_names is None or spec.arm_names is None):
         if log.n_arms != spec.n_arms:

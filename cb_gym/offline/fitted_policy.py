@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.actions.continuous import ContinuousSpace
 from ..core.errors import InputError
 from ..core.wording import printable
 from ..data.logs.log import Log
 from .frozen import FittedLinear, FittedTree
 from .result import Evaluation, Table, write_page
 from .rules import weights_of
-from .targets import Position
 
 
 class FittedPolicy:
@@ -65,13 +63,7 @@ class FittedPolicy:
         arm = int(chances.argmax())
         if chances[arm] < 1 and isinstance(self.agent, FittedLinear | FittedTree):
             arm = int(self.agent._rng.choice(len(chances), p=chances))
-        if isinstance(space := self.agent.spec.actions, ContinuousSpace):
-            return space.action(arm).reshape(space.shape).tolist()
-        if not (names := space.names):
-            return arm
-        position = Position(arm)
-        position.name = names[arm]
-        return position
+        return self.agent.spec.actions.as_answer(arm)
 
     def explain(self) -> str:
         """A tree's rules, or a linear policy's weights, in the log's own columns and units.

@@ -95,7 +95,7 @@ class FittedAgent(Frozen):
     """The agent of any other fitted policy. It plays as the trained `agent` does now."""
 
     name = "fitted-policy"
-    plays_candidates = True
+    plays_candidates = widens = True
 
     agent: Any
 
@@ -110,7 +110,7 @@ class FittedAgent(Frozen):
 
     def _widen(self, spec: Spec) -> None:
         self.agent.make_room(spec.n_arms)
-        self._set_spec(spec)
+        super()._widen(spec)
 
     def _probabilities_many(self, contexts: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return self.agent._probabilities_many(contexts, masks)

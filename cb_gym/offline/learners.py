@@ -107,7 +107,7 @@ class _Trees:
             )
         self._spec, self._folds, self._depth, self._budget = log.spec(), folds, depth, budget
         self._seed, self._clusters, self._grown = seed, log.clusters(), dict[Any, Any]()
-        chances = log.propensities * (log.space.width if log.has_densities else 1)
+        chances = log.propensities * log.space.width
         log, every = log.binned(), np.arange(len(log))
         self._played = np.flatnonzero(~never_played(log))
         scores = OutcomeModel(log, "linear", seed).table() * (1 if log.unit == "reward" else -1)

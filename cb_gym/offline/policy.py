@@ -75,7 +75,7 @@ def _named(name: str, log: Log, allow_pickle: bool) -> Policy:
 
 
 def _arms(log: Log) -> tuple[str, ...]:
-    return () if log.has_densities else log.arm_names
+    return log.arm_names if log.space.has_arms else ()
 
 
 def _columns(log: Log) -> list[str]:

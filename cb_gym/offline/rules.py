@@ -110,7 +110,7 @@ def _feature(log: Log, at: int) -> tuple[Any, str, int]:
     for column, span in placed(log.encoder.columns) if log.encoder else ():
         if span.start <= at < span.stop:
             return column, column.feature_names[at - span.start], at - span.start
-    return None, log.feature_names[at] if log.feature_names else f"feature {at}", 0
+    return None, log.features.name_of(at), 0
 
 
 def _condition(log: Log, at: int, above: bool, threshold: float) -> str:

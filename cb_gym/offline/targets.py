@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..core.actions.arms import Position
 from ..core.errors import InputError, unknown
 from ..data.columns.numerals import numbers_among
 from ..data.logs.checks import numbers, refuse_rows
@@ -32,12 +33,6 @@ class Target(NamedTuple):
     chances: Callable[[slice], np.ndarray] | None
     arms: np.ndarray | None = None
     instability: float = 0.0
-
-
-class Position(int):
-    """An arm's position that knows its name, so that it is not taken for the name of another."""
-
-    name: str
 
 
 def weighed(chances: np.ndarray, table: np.ndarray, rows: Any = slice(None)) -> np.ndarray:

@@ -10,10 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from ..compiled.native.jit import kernel
+from ..core.actions.arms import MAX_ARMS
 from ..core.contexts.clusters import k_means, sample
 from ..core.errors import InputError
 from ..core.settings import whole_number
-from ..core.spec import MAX_ARMS, Spec
+from ..core.spec import Spec
 from .discrete import MAX_CONTEXTS
 from .partitions import Partitions, every_map
 from .policy_class import check_arms, check_listable

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..compiled.native.jit import kernel
+from ..core.actions.arms import MAX_ARMS
 from ..core.errors import InputError
 from ..core.settings import whole_number
-from ..core.spec import MAX_ARMS
 from .partitions import Partitions, add_by_cell, every_map
 from .policy_class import (
     PolicyClass,

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.actions.arms import Arms
+from ..core.actions.arms import MAX_ARMS, Arms
 from ..core.errors import InputError
 from ..core.settings import one_of, whole_number
-from ..core.spec import MAX_ARMS, Spec
+from ..core.spec import Spec
 from .cells import Cells
 from .discrete import PerContext
 from .experts import Experts, is_model

@@ -8,9 +8,11 @@ from statistics import NormalDist
 import gymnasium as gym
 import numpy as np
 
+from ..core.actions.arms import MAX_ARMS
+from ..core.contexts.context import UNBOUNDED
 from ..core.errors import InputError
 from ..core.settings import whole_number
-from ..core.spec import MAX_ARMS, UNBOUNDED, Spec
+from ..core.spec import Spec
 from .partitions import Partitions
 from .policy_class import check_arms
 

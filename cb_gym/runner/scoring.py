@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..compiled.base_agent import BaseAgent
-from ..core.actions.continuous import ContinuousSpace
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.record import Score
@@ -52,9 +51,7 @@ def score(
     horizon = agent.horizon if own else None
     if seed is None:
         seed = agent.run_seed if horizon else _UNUSED_SEED
-    learned = getattr(agent, "rounds_learned", 0) if own else 0
-    if own and own.slate and not own.slate.cascade:  # It counts slots.
-        learned //= own.slate.size
+    learned = getattr(agent, "rounds_learned", 0) // own.actions.losses_a_round if own else 0
     learned = max(horizon or 0, learned)
     after = learned if after is None else after
     seed, after = whole_number("seed", seed, least=0), whole_number("after", after, least=0)
@@ -76,7 +73,7 @@ def score(
         return frozen.score_of(curve, after, what + frozen.still_exploring(agent))
     if test is not None:
         played, what = range(count), "held-out rows"
-    elif spec.rows and (own is None or own.encoder != spec.encoder):
+    elif spec.rows and (own is None or _fitted(own) != _fitted(spec)):
         played, what = range(count), "the table's rows"
     elif spec.rows:  # It learned from this table.
         played = range(after, spec.rows) if rounds is None else played
@@ -91,35 +88,32 @@ def score(
     if own is not None and test is None and isinstance(source, TableProblem):
         source = source.encoded_by(own.encoder)
         spec = source.spec
-    arms = frozen.policies_of(agent, spec, bandit is not None and bandit.sparse)
-    if own is not None:
-        arms = _in_its_terms(arms, own, spec)
+    policies = frozen.policies_of if own is None else _in_its_terms
+    arms = policies(agent, spec, bandit is not None and bandit.sparse)
     curve = frozen.play_problem(source.held_at(after), arms, seed, played)
     what += frozen.conditions(source, after, agent)
     return frozen.score_of(curve, after, what, test is not None)
 
 
-def _in_its_terms(arms: frozen.Policies, own: Spec, spec: Spec) -> frozen.Policies:
+def _fitted(spec: Spec) -> tuple[Any, ...]:
+    """What tells one table from another."""
+    return spec.encoder, spec.candidates
+
+
+def _in_its_terms(agent: Any, spec: Spec, sparse: bool) -> frozen.Policies:
     """Another table scales its columns otherwise, and may lack some categories and labels."""
-    known, places = own.n_arms, np.arange(spec.n_arms)
-    has_arms = not isinstance(spec.actions, ContinuousSpace)
-    if own.arm_names and spec.arm_names:
-        if strangers := [name for name in spec.arm_names if name not in own.arm_names]:
-            raise InputError(f"The agent has no arm {strangers[0]!r}, which the env has.")
-        places = np.array([own.arm_names.index(name) for name in spec.arm_names])
-    elif known != spec.n_arms and has_arms:
-        raise InputError(f"The agent has {known} arms, and the env {spec.n_arms}.")
-    encoder: Any = own.encoder
-    differs = encoder is not None and spec.encoder is not None and encoder != spec.encoder
+    if (places := spec.actions.places_in(agent.spec.actions)) is not None:
+        agent.make_room(spec.n_arms)
+    arms, own = frozen.policies_of(agent, spec, sparse), agent.spec.contexts
 
     def translated(contexts: np.ndarray, masks: np.ndarray) -> np.ndarray:
         try:
-            contexts = encoder.translate(contexts, spec.encoder) if differs else contexts
+            contexts = own.translated(contexts, spec)
         except KeyError as absent:
             raise InputError(f"The agent needs the feature {absent}; the env has none.") from None
-        if not has_arms:
+        if places is None:
             return arms(contexts, masks)
-        allowed = np.zeros((len(masks), known), np.bool_)
+        allowed = np.zeros((len(masks), agent.spec.n_arms), np.bool_)
         allowed[:, places] = masks
         return (arms(contexts, allowed)[..., None] == places).argmax(axis=-1)
 

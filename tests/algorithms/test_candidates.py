@@ -173,7 +173,7 @@ def test_a_problem_that_offers_an_id_twice_is_refused():
         cb_gym.Problem.checked_block(problem, 0, 0, 3)
 
 
-@pytest.mark.parametrize("name", ["ucb1", "linucb(ridge=2)", "exp4", "squarecb(model='trees')"])
+@pytest.mark.parametrize("name", ["ucb1", "linucb(ridge=2)", "exp4", "reinforce"])
 def test_other_agents_are_refused_with_the_names_of_those_that_fit(name):
     with pytest.raises(InputError, match=r"These can: auto, bootstrap, cover, .*squarecb"):
         started(name)

@@ -13,6 +13,14 @@ from ..errors import InputError, unknown
 from ..round_checks import checked_arm, mask_array
 from .space import ActionSpace, Outcome
 
+MAX_ARMS = 10_000
+
+
+class Position(int):
+    """An arm's position that knows its name, so that it is not taken for the name of another."""
+
+    name: str
+
 
 @dataclass(frozen=True)
 class Arms(ActionSpace):
@@ -22,6 +30,7 @@ class Arms(ActionSpace):
     names: tuple[str, ...] | None = None
 
     noun = "fixed arms"
+    takes_a_budget = True
 
     def env_space(self) -> spaces.Space:
         return spaces.Discrete(self.count)
@@ -98,6 +107,22 @@ class Arms(ActionSpace):
         decision.arm = action if self.names is None else self.names[arm]
         return decision
 
+    def as_answer(self, arm: int) -> int:
+        if not self.names:
+            return arm
+        position = Position(arm)
+        position.name = self.names[arm]
+        return position
+
+    def places_in(self, own: ActionSpace) -> np.ndarray:
+        if self.names and (known := own.arm_names()):
+            if strangers := [name for name in self.names if name not in known]:
+                raise InputError(f"The agent has no arm {strangers[0]!r}, which the env has.")
+            return np.array([*map(known.index, self.names)])
+        if own.count != self.count:
+            raise InputError(f"The agent has {own.count} arms, and the env {self.count}.")
+        return np.arange(self.count)
+
     def offer(self, context: Any, arms: Any) -> tuple[Any, Any]:
         names, known = names_of(arms), [self.label(Decision(arm)).arm for arm in range(self.count)]
         for name in (each for each in names if each not in known):
@@ -113,7 +138,7 @@ class Arms(ActionSpace):
         return self.count
 
     def identities(self, context: Any) -> np.ndarray:
-        """For each arm of a round, a number that it keeps from round to round."""
+        """For each arm of an env's context, a number that it keeps from round to round."""
         return np.arange(self.count)
 
 
@@ -158,12 +183,16 @@ class Offered(Arms):
     layout: Any = field(kw_only=True)
 
     noun = "candidates"
+    keeps_places = False
 
     def needs(self) -> dict[str, str]:
         return {"plays_candidates": "offers candidates of its own"}
 
     def offer(self, context: Any, arms: Any) -> tuple[Any, Any]:
         return self.layout.read(context, arms, max(len(names_of(arms)), self.count)), None
+
+    def places_in(self, own: ActionSpace) -> np.ndarray:
+        return np.arange(self.count)
 
     def among(self, values: np.ndarray, arms: Any) -> np.ndarray:
         return values if arms is None else values[..., : len(arms)]
@@ -202,13 +231,15 @@ class Offered(Arms):
         return decision
 
 
-def count_arms(space: spaces.Space, most: int) -> int:
+def count_arms(space: spaces.Space) -> int:
     if not isinstance(space, spaces.MultiBinary | spaces.MultiDiscrete):
         raise InputError(
             f"An action is Discrete, MultiBinary, MultiDiscrete or a Box; this env has {space}."
         )
-    if (count := math.prod(_sizes(space))) > most:
-        raise InputError(f"Each action of {space} is an arm, and that is more than {most:,} arms.")
+    if (count := math.prod(_sizes(space))) > MAX_ARMS:
+        raise InputError(
+            f"Each action of {space} is an arm, and that is more than {MAX_ARMS:,} arms."
+        )
     return count
 
 

@@ -29,6 +29,7 @@ class ContinuousSpace(ActionSpace):
 
     chance_name = "density"
     logged_type = np.float64
+    has_arms = False
 
     @abstractmethod
     def env_space(self) -> spaces.Box:
@@ -56,6 +57,15 @@ class ContinuousSpace(ActionSpace):
     def shape(self) -> tuple[int, ...]:
         """That of one action."""
         return self._box.shape
+
+    def check(self, spec: Any) -> None:
+        of_arms = spec.masked or spec.policies is not None or spec.slate is not None
+        if of_arms or spec.has_arm_features:
+            raise InputError(
+                "The action is continuous, so the context has shape (d,), and there are "
+                "no arms to mask, to rank or for policies to advise."
+            )
+        super().check(spec)
 
     def settings(self) -> dict[str, Any]:
         return {"n_arms": self.count, "action_space": self}
@@ -113,6 +123,12 @@ class ContinuousSpace(ActionSpace):
     def actions(self, arms: np.ndarray) -> np.ndarray:
         middles = self.inside(arms, np.full(len(arms), 0.5))
         return np.array(middles, self._box.dtype).reshape(len(arms), *self._box.shape)
+
+    def choice_in(self, answer: Any, slot: int) -> int:
+        return self.arm(answer)
+
+    def as_answer(self, arm: int) -> Any:
+        return self.action(arm).reshape(self.shape).tolist()
 
     def shaped(self, action: Any) -> np.ndarray:
         """A checked action as a member of the env's space."""

@@ -16,6 +16,7 @@ from .continuous import ContinuousSpace, numbers_of
 from .curves import Curves
 
 USUAL_BINS = 16
+_STRATA = 3
 # Our envs take float32, as RL libraries expect, if the range holds at least so many of its values.
 _LEAST_VALUES = 2**16
 
@@ -105,6 +106,12 @@ class Interval(ContinuousSpace):
     def in_every_bin(self, offsets: np.ndarray) -> np.ndarray:
         numbers = self.inside(np.arange(self.count), offsets[:, None]).astype(np.float64)
         return numbers.clip(self.low, self.high, out=numbers)
+
+    def strata(self, actions: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Equally full parts of the range."""
+        edges = np.quantile(actions, np.linspace(0, 1, _STRATA + 1))
+        parts, widths = edges[1:-1].searchsorted(actions), np.diff(edges)
+        return parts, np.where(widths > 0, widths, np.inf)[parts]
 
     def describe_allowed(self, mask: np.ndarray) -> str:
         return f"any number from {self.low:g} to {self.high:g}"

@@ -53,12 +53,6 @@ class Slate:
         object.__setattr__(self, "weights", weights)
         object.__setattr__(self, "cascade", flag("cascade", self.cascade))
 
-    def check_fits(self, n_arms: int, loss_bounds: tuple[float, float]) -> None:
-        if self.size > n_arms:
-            raise InputError(f"A slate of {self.size} is longer than the {n_arms} arms.")
-        if self.cascade and not np.isfinite(loss_bounds).all():
-            raise InputError("A cascade needs a finite loss_range: a click is its least loss.")
-
 
 @dataclass(frozen=True)
 class Slates(ActionSpace):
@@ -67,10 +61,20 @@ class Slates(ActionSpace):
     one: Arms = field(kw_only=True)
     slate: Slate = field(kw_only=True)
     loss_bounds: tuple[float, float] = field(kw_only=True)
+    has_one_loss = False
 
     @property
     def noun(self) -> str:
         return f"slates of {self.slate.size} {self.one.noun}"
+
+    def check(self, spec: Any) -> None:
+        if self.slots > self.count:
+            raise InputError(f"A slate of {self.slots} is longer than the {self.count} arms.")
+        if self.slate.cascade and not np.isfinite(self.loss_bounds).all():
+            raise InputError("A cascade needs a finite loss_range: a click is its least loss.")
+        if spec.first_action or spec.action_space is not None:
+            raise InputError("The arms of a slate count from 0: no first_action or action_space.")
+        super().check(spec)
 
     def settings(self) -> dict[str, Any]:
         return {"n_arms": self.count, "slate": self.slate}
@@ -91,6 +95,18 @@ class Slates(ActionSpace):
 
     def for_agent(self, bins: int | None) -> dict[str, Any]:
         return {"masked": True} if self.slate.size > 1 else {}  # A slot forbids the arms above.
+
+    @property
+    def losses_a_round(self) -> int:
+        return 1 if self.slate.cascade else self.slots
+
+    def choice_in(self, answer: Any, slot: int) -> Any:
+        if np.shape(answer)[:1] != (self.slots,):
+            raise InputError(f"The policy gave {answer!r}, not a slate of {self.slots}.")
+        return answer[slot]
+
+    def places_in(self, own: ActionSpace) -> np.ndarray | None:
+        return self.one.places_in(own.slot())
 
     def sample(self, rng: np.random.Generator, mask: np.ndarray) -> Any:
         return rng.choice(np.flatnonzero(mask), self.slate.size, replace=False)

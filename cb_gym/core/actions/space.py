@@ -33,12 +33,19 @@ class ActionSpace(ABC):
     Attributes:
         noun: what its actions are, for messages. Spaces with one noun take the same agents.
         chance_name, logged_type: what a log calls the chance of an action, and stores it as.
+        has_arms: False where kernels choose among bins, which users neither mask nor play.
+        has_one_loss: False where `update` takes several for one action.
+        keeps_places: whether an arm's number stands for the same action in every round.
     """
 
     count: int
 
     chance_name: ClassVar[str] = "probability"
     logged_type: ClassVar[type] = np.int16
+    takes_a_budget: ClassVar[bool] = False
+    keeps_places: ClassVar[bool] = True
+    has_arms: ClassVar[bool] = True
+    has_one_loss: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -77,6 +84,13 @@ class ActionSpace(ABC):
         """A checked action and what each of its arms lost, for a rendered round."""
 
     # Problems.
+
+    def check(self, spec: Any) -> None:
+        """Refuse a `Spec` whose other settings do not suit such actions."""
+        if spec.arm_names and not spec.action_range and len(spec.arm_names) != self.count:
+            raise InputError(f"{len(spec.arm_names)} arm_names do not fit {self.count} arms.")
+        if spec.budget is not None and not self.takes_a_budget:
+            raise InputError(f"A budget needs one arm a round, and these are {self.noun}.")
 
     def settings(self) -> dict[str, Any]:
         """The arguments of a `Spec` that build it."""
@@ -123,6 +137,15 @@ class ActionSpace(ABC):
 
     def arm_names(self) -> tuple[str, ...] | None:
         return None
+
+    @property
+    def has_fixed_arms(self) -> bool:
+        """Whether an action is one of a list that users can name."""
+        return self.has_arms and self.keeps_places
+
+    def require_arms(self, otherwise: str) -> None:
+        if not self.has_arms:
+            raise InputError(otherwise.format(noun=self.noun))
 
     # Envs.
 
@@ -178,6 +201,23 @@ class ActionSpace(ABC):
         """How the `Spec` of an agent that has so many `bins` differs from the problem's."""
         return {}
 
+    @property
+    def losses_a_round(self) -> int:
+        """About how many an agent learns."""
+        return 1
+
+    def choice_in(self, answer: Any, slot: int) -> Any:
+        """From a policy's action, or its probabilities: the arm of one slot, or those of it."""
+        return answer
+
+    def as_answer(self, arm: int) -> Any:
+        """What a fitted policy returns for the arm that it chose."""
+        return arm
+
+    def places_in(self, own: "ActionSpace") -> np.ndarray | None:
+        """For each arm, its number to an agent that learned on `own`. None if that is no matter."""
+        return None
+
     def nearest(self, actions: np.ndarray, own: Any) -> np.ndarray:
         """Checked actions, from those of an agent that learned on the `Spec` `own`."""
         return actions - own.first_action
@@ -227,6 +267,15 @@ class ActionSpace(ABC):
     def shape(self) -> tuple[int, ...]:
         """That of a checked action in one row of a log."""
         return ()
+
+    @property
+    def width(self) -> float:
+        """An arm's chance is this times its propensity in a log."""
+        return 1.0
+
+    def strata(self, actions: np.ndarray) -> tuple[np.ndarray, Any]:
+        """For checks of a log: a group for each action, and the `width` of that group."""
+        return self.arms_in(actions)[:, 0].astype(np.int64), 1.0
 
     def logged_as(self) -> dict[str, Any]:
         """What a log's file says of it, with the version of the format that this takes."""

@@ -1,1 +1,1 @@
-"""The kinds of context, and what a `Spec` says of each."""
+"""A context, and the types that pack it for kernels."""

@@ -13,7 +13,9 @@ import numpy as np
 
 from ..errors import InputError, unknown
 from ..settings import one_of, whole_number
+from .context import UNBOUNDED, Context
 from .plain_numbers import PlainNumbers
+from .sparse import MAX_WIDTH, SparseRows
 from .words import distinct_words
 
 CODES = 2**24  # Whole numbers below this are exact in float32.
@@ -21,7 +23,6 @@ MOST_VALUES = 2**15
 BUCKETS = 64
 
 _OFFERED, _LOW, _HIGH, _FIRST_FEATURE = range(4)
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Feature(NamedTuple):
@@ -36,6 +37,9 @@ class Feature(NamedTuple):
     def weights(self) -> slice:
         """The columns of its categories' weights, which follow their codes."""
         return slice(self.stop, self.stop + self.weighted * (self.stop - self.start))
+
+
+_ID = Feature("id", True, False, _LOW, _HIGH)
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,17 @@ class Candidates:
     def width(self) -> int:
         return self.features[-1].weights.stop if self.features else _FIRST_FEATURE
 
+    def terms(self, n_arms: int) -> dict[str, Any]:
+        """What a `Spec` says of rounds that offer up to so many."""
+        shape = {"n_arms": n_arms, "context_shape": (n_arms, self.width)}
+        return shape | {"masked": True, "bounds": self.bounds(), "candidates": self}
+
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         low, high = np.zeros(self.width), np.full(self.width, float(CODES))
         high[_OFFERED] = 1
         for each in self.features:
             numbers = slice(each.start, each.stop) if each.is_number else each.weights
-            low[numbers], high[numbers] = -_LARGEST, _LARGEST
+            low[numbers], high[numbers] = -UNBOUNDED, UNBOUNDED
         return low, high
 
     def contexts(
@@ -239,16 +248,32 @@ class Candidates:
         rows = contexts.reshape(-1, self.width)
         out, at = np.zeros((len(rows), self.n_features), np.float32), 1
         out[:, 0] = rows[:, _OFFERED]
-        for each in (Feature("id", True, False, _LOW, _HIGH), *self.features):
-            cells = rows[:, each.start : each.stop]
+        for each in (_ID, *self.features):
             if each.is_number:
-                out[:, at : (at := at + cells.shape[1])] = cells
+                out[:, at : (at := at + each.stop - each.start)] = rows[:, each.start : each.stop]
                 continue
-            held = np.nonzero(cells)
-            weights = rows[:, each.weights][held] if each.weighted else 1
-            np.add.at(out, (held[0], at + cells[held].astype(np.int64) % BUCKETS), weights)
+            owners, codes, weights = _held(rows, each)
+            np.add.at(out, (owners, at + codes % BUCKETS), weights)
             at += BUCKETS
-        return out.reshape(*contexts.shape[:-1], -1)
+        return out.reshape(*contexts.shape[:-1], self.n_features)
+
+    @cached_property
+    def number_places(self) -> list[np.ndarray]:
+        """The columns of the context's numbers, and those of an arm's."""
+        spans = ([range(x.start, x.stop) for x in own if x.is_number] for own in self._sides)
+        return [np.array([at for span in own for at in span], np.int64) for own in spans]
+
+    def parts(self, contexts: np.ndarray, most: int = MAX_WIDTH) -> Context:
+        """The id and each category get an even share of `most` sparse features of their side."""
+        firsts = contexts[np.arange(len(contexts)), offered_in(contexts).argmax(axis=1)]
+        (shared, own), (numbers, arm_numbers) = self._sides, self.number_places
+        every = contexts.reshape(-1, self.width)
+        return Context(
+            firsts[:, numbers],
+            _side_by_side(firsts, shared, most),
+            contexts[..., arm_numbers],
+            _side_by_side(every, [_ID, *own], most),
+        )
 
     def as_vw(self, row: np.ndarray, of_arm: bool) -> str:
         """The context's features in namespaces A, B…; or the arm's in a, b… and its id in z."""
@@ -266,6 +291,24 @@ class Candidates:
                 words = [f"c{code:.0f}" for code in values if code]
             spaces.append(" ".join([f"|{letters[min(at, 24)]}{at}", *words]))
         return " ".join(spaces)
+
+
+def _held(rows: np.ndarray, category: Feature) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, the code and the weight of each value that it has."""
+    held = np.nonzero(cells := rows[:, category.start : category.stop])
+    weights = rows[:, category.weights][held] if category.weighted else np.ones(len(held[0]))
+    return held[0], cells[held].astype(np.int64), weights
+
+
+def _side_by_side(rows: np.ndarray, features: list[Feature], most: int) -> SparseRows:
+    from scipy.sparse import coo_array, hstack
+
+    categories = [_held(rows, each) for each in features if not each.is_number]
+    if not categories:
+        return SparseRows.empty(len(rows), 0)
+    shape = len(rows), max(most // len(categories), 1)
+    parts = [coo_array((x, (row, codes % shape[1])), shape) for row, codes, x in categories]
+    return SparseRows.of(hstack(parts))
 
 
 def offered_in(contexts: np.ndarray) -> np.ndarray:
@@ -346,7 +389,7 @@ def _numbers(name: str, value: Any, count: int) -> np.ndarray:
         values = np.asarray(value, float).reshape(count)
     except (TypeError, ValueError):
         values = np.array([np.nan])
-    if not (np.abs(values) <= _LARGEST).all():
+    if not (np.abs(values) <= UNBOUNDED).all():
         wanted = "a finite number" if count == 1 else f"{count} finite numbers"
         raise InputError(f"{name} must be {wanted}, not {value!r}.")
     return values

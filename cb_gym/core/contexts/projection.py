@@ -21,7 +21,8 @@ class Projection:
     """A linear map from `width` sparse features to `size` dense ones.
 
     With `directions`, it is `rows[:, known] @ directions - centre`. Without, each feature is added
-    to one that its hash picks, with a sign; or it is copied, if there is room for all.
+    to one that its hash picks, with a sign; or it is copied, if there is room for all. The features
+    in `numbers` take no part in that: they come first, as they are.
     """
 
     width: int
@@ -29,10 +30,12 @@ class Projection:
     known: np.ndarray | None = field(default=None, repr=False)
     directions: np.ndarray | None = field(default=None, repr=False)
     centre: np.ndarray | None = field(default=None, repr=False)
+    numbers: np.ndarray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         shapes = [getattr(each, "shape", ()) for each in (self.known, self.directions, self.centre)]
-        if any(shapes) and shapes[1:] != [(*shapes[0], self.size), (self.size,)]:
+        size = self._projected
+        if size < 0 or (any(shapes) and shapes[1:] != [(*shapes[0], size), (size,)]):
             raise InputError(f"The parts of a Projection to {self.size} features are {shapes}.")
 
     @property
@@ -42,35 +45,53 @@ class Projection:
     def __call__(self, rows: SparseRows) -> np.ndarray:
         if self.is_a_copy:
             return rows.toarray()
-        if not self.size:
+        if self.numbers is None:
+            return self._of_the_rest(rows)
+        numbers, rest = rows.split(self.numbers)
+        return np.hstack([numbers, self._of_the_rest(rest)])
+
+    @property
+    def _projected(self) -> int:
+        return self.size - (0 if self.numbers is None else len(self.numbers))
+
+    def _of_the_rest(self, rows: SparseRows) -> np.ndarray:
+        if not self._projected:
             return np.zeros((len(rows), 0), np.float32)
         if self.known is None:
-            return self._hashed(rows.copy())
+            return self._hashed(rows.copy(), self._projected)
         return _among(self.known, rows).tocsr() @ self.directions - self.centre
 
-    def _hashed(self, rows: SparseRows) -> np.ndarray:
+    def _hashed(self, rows: SparseRows, size: int) -> np.ndarray:
         mixed = (rows.indices.astype(np.uint64) + np.uint64(1)) * _GOLDEN
         mixed = ((mixed ^ (mixed >> np.uint64(29))) * _GOLDEN >> np.uint64(32)).astype(np.int64)
-        firsts = np.repeat(np.arange(len(rows)) * self.size, np.diff(rows.starts))
+        firsts = np.repeat(np.arange(len(rows)) * size, np.diff(rows.starts))
         signed = np.where(mixed % 2, rows.values, -rows.values)
-        sums = np.bincount(firsts + mixed // 2 % self.size, signed, len(rows) * self.size)
-        return sums.astype(np.float32).reshape(len(rows), self.size)
+        sums = np.bincount(firsts + mixed // 2 % size, signed, len(rows) * size)
+        return sums.astype(np.float32).reshape(len(rows), size)
 
 
-def projection_for(width: int, size: int, sample: SparseRows | None) -> Projection:
-    """To at most `size` features, unless all can be copied."""
-    if size and width <= max(size, MOST_COPIED):
+def projection_for(
+    width: int, size: int, sample: SparseRows | None, numbers: np.ndarray
+) -> Projection:
+    """To `numbers` and at most `size` more features, unless all can be copied."""
+    if not size:
+        return Projection(width, 0)
+    if width <= max(size + len(numbers), MOST_COPIED):
         return Projection(width, width)
-    if not size or sample is None or not sample.size:
-        return Projection(width, size)
-    return _principal(sample, size)
+    found = sample and _principal(sample, size, tuple(numbers.tolist()))
+    if not len(numbers):
+        return found or Projection(width, size)
+    parts = (found.known, found.directions, found.centre) if found else (None, None, None)
+    return Projection(width, len(numbers) + (found.size if found else size), *parts, numbers)
 
 
 @functools.lru_cache(maxsize=2)  # Every agent and seed of a comparison asks for the same one.
-def _principal(sample: SparseRows, size: int) -> Projection:
-    """The leading singular directions of the commonest features, each standardised."""
+def _principal(sample: SparseRows, size: int, numbers: tuple[int, ...]) -> Projection | None:
+    """The leading singular directions of the commonest other features, each standardised."""
     from sklearn.utils.extmath import randomized_svd
 
+    if not (sample := sample.split(np.array(numbers, np.int64))[1]).size:
+        return None
     seen, counts = np.unique(sample.listed[0], return_counts=True)
     known = np.sort(seen[np.argsort(-counts, kind="stable")[:_MOST_KNOWN]])
     matrix = _among(known, sample).tocsr().astype(np.float64)

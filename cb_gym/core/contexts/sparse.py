@@ -135,6 +135,16 @@ class SparseRows:
         places += np.arange(len(places))
         return SparseRows(starts, self.indices.take(places), self.values.take(places), self.width)
 
+    def split(self, features: np.ndarray) -> tuple[np.ndarray, "SparseRows"]:
+        """These features, which are in rising order, written out; and the rows without them."""
+        own, numbers = self.copy(), np.zeros((len(self), len(features)), np.float32)
+        places = features.searchsorted(own.indices)
+        taken = np.append(features, -1)[places] == own.indices
+        rows = np.repeat(np.arange(len(own)), np.diff(own.starts))
+        numbers[rows[taken], places[taken]] = own.values[taken]
+        starts = np.append(0, (~taken).cumsum())[own.starts]
+        return numbers, SparseRows(starts, own.indices[~taken], own.values[~taken], own.width)
+
     def copy(self) -> "SparseRows":
         indices, values = self.listed
         return SparseRows(self.starts - self.start, indices.copy(), values.copy(), self.width)

@@ -4,9 +4,9 @@ A new kind needs `feature_names` and `entries`; `fill` and `rows` are quicker wa
 It holds only plain values. A cell that it cannot read raises a ValueError, which says why.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,15 @@ Named = Mapping[str, np.ndarray]
 """Unscaled features of many rows, by their names in lower case."""
 
 LARGEST = float(np.finfo(np.float32).max)
+WIDEST_DENSE = 256  # A column of more values makes its table sparse.
+
+
+class Unseen(NamedTuple):
+    """What has no feature: a value, or a whole field. It matters once it has come so many times."""
+
+    field: str
+    value: str = ""
+    recurrence: int = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Column:
     missing: tuple[str, ...] | None = None
     buckets: int = 0
     wide: bool = False
+    recurrence: ClassVar[int] = Unseen("").recurrence
 
     @property
     def width(self) -> int:
@@ -55,6 +65,10 @@ class Column:
     def unseen(self, cell: Any) -> Iterable[str]:
         """What a cell holds that has no feature."""
         return ()
+
+    def extended(self, values: Collection[str]) -> Self:
+        """With features for these `unseen` values too, as far as it can have any."""
+        return self
 
     def fill(self, cells: Any, out: np.ndarray) -> None:
         """Write the features of a Series of cells into zeros."""

@@ -14,13 +14,11 @@ from ...core.contexts.clusters import Clusters
 from ...core.contexts.sparse import SparseRows, checked_width
 from ...core.errors import InputError
 from ...core.memory import aligned_zeros
-from ...core.settings import build, flag, whole_number
+from ...core.settings import flag, whole_number
 from ..frame import Frame
 from ..limits import check_size
-from ..options import Reading
-from ..reading import read_frame
 from .cells import as_list, folded, is_blank, tags
-from .column import LARGEST, Column, placed
+from .column import LARGEST, WIDEST_DENSE, Column, placed
 from .dates import days_since_1970
 from .embedding import Embedded, Model, checked_model
 from .hashing import WIDE, NamedRows, Pool, csr
@@ -35,7 +33,7 @@ POOLED = -1
 _QUANTILE_LEVELS = 33
 _SAMPLED_ROWS = 20_000
 _ROWS_TO_TELL_TEXT = 500
-_FEW_VALUES, _MOST_DENSE_VALUES = 64, 256
+_FEW_VALUES = 64
 
 
 class ColumnReport(NamedTuple):
@@ -99,22 +97,6 @@ class _Fitted(NamedTuple):
     missing: int = 0
     categories: int | None = None
     rows: Callable[[], Any] | None = None
-
-
-def fit_data(
-    data: Any,
-    drop: Any = None,
-    categorical: Any = None,
-    max_categories: int | None = None,
-    scale: bool = True,
-    text: Any = None,
-    embed: Any = None,
-    **reading: Any,
-) -> tuple[Column, ...]:
-    frame = read_frame(data, build(Reading, reading, "Encoder.fit"))
-    kept = sorted(set(range(len(frame.names))) - set(frame.positions(drop)))
-    encoding = Encoding.of(frame, kept, scale, categorical, max_categories, text, embed)
-    return encode(frame, kept, encoding)[1]
 
 
 def encode(
@@ -293,7 +275,7 @@ def _categories(
         has_gaps=gaps > 0,
         missing=reading.own_marks,
         buckets=buckets,
-        wide=buckets >= WIDE or len(values) > (WIDE - 1 if most else _MOST_DENSE_VALUES),
+        wide=buckets >= WIDE or len(values) > (WIDE - 1 if most else WIDEST_DENSE),
         values=values,
         keep_case=bool(reading.keep_case),
         numeric=frame.cells.iloc[:, at].dtype.kind in "iuf",
@@ -325,7 +307,7 @@ def _lists(frame: Frame, name: str, column: pd.Series, scale: bool, most: int | 
     for cell in column:
         rows.add((tag, 1.0) for tag in tags(cell))
     pool = rows.pool(most)
-    is_wide = pool.is_wide or (most is None and pool.width > _MOST_DENSE_VALUES)
+    is_wide = pool.is_wide or (most is None and pool.width > WIDEST_DENSE)
     words = Tags(name, buckets=pool.buckets, wide=is_wide, values=pool.names)
     return _Fitted("tags", words, None, int(gaps.sum()), pool.seen, lambda: pool.rows)
 

@@ -1,11 +1,11 @@
 """Columns that give a number for each cell: numbers, flags, dates, and lists of numbers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .column import LARGEST, Column, Entries, Named, placed
 from .dates import days_since_1970, in_days, patterned_day, written_dates, written_day
 from .numerals import numbers_among, written_number
 
+_A_GAP = "a gap"
 FLAGS = ({"0": 0, "1": 1}, {"false": 0, "true": 1}, {"no": 0, "yes": 1})
 _FLAG_OF = {word: value for flag in FLAGS for word, value in flag.items()}
 
@@ -59,8 +60,11 @@ class Number(Column):
     def unseen(self, cell: Any) -> Iterable[str]:
         number = self._number(cell)
         if number != number:
-            return ["a gap"] * (not self.has_gaps)
+            return [_A_GAP] * (not self.has_gaps)
         return ["more"] * bool(self.limits and not self.limits[0] <= number <= self.limits[1])
+
+    def extended(self, values: Collection[str]) -> Self:
+        return replace(self, has_gaps=self.has_gaps or _A_GAP in values)
 
     def fill(self, cells: Any, out: np.ndarray) -> None:
         numbers = self._numbers(cells)

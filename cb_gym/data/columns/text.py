@@ -3,8 +3,8 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 from typing import Any, Self
@@ -64,6 +64,7 @@ class Text(Column):
     terms: tuple[str, ...] = ()
     weights: tuple[float, ...] = ()
     wide: bool = True
+    recurrence = 32  # Rare words never stop coming.
 
     def __post_init__(self) -> None:
         if len(self.terms) != len(self.weights):
@@ -104,6 +105,15 @@ class Text(Column):
     def tokens(self, cell: Any) -> dict[str, float]:
         """Its words. Each would be crossed with an arm's features, so pairs cost too much."""
         return dict.fromkeys(words(written(cell)), 1)
+
+    def unseen(self, cell: Any) -> Iterable[str]:
+        has_room = len(self.terms) < MOST_TERMS
+        return [each for each in words(written(cell)) if has_room and each not in self._places]
+
+    def extended(self, values: Collection[str]) -> Self:
+        """New words count as the rarest do."""
+        rarest = (max(self.weights),) * len(values)
+        return replace(self, terms=(*self.terms, *values), weights=self.weights + rarest)
 
     def rows(self, cells: Any) -> Any:
         from scipy.sparse import vstack

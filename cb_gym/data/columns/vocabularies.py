@@ -1,18 +1,18 @@
 """Columns with a feature for each value or hash: categories, tags and named sparse features."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ...core.contexts.words import bucket
 from ..options import Reading
 from .cells import as_text, folded, is_gap, tags
-from .column import LARGEST, Column, Entries
+from .column import LARGEST, WIDEST_DENSE, Column, Entries
 from .hashing import Pool, bucket_names, csr
 from .numerals import numbers_among
 
@@ -46,6 +46,10 @@ class _Vocabulary(Column):
 
     def unseen(self, cell: Any) -> Iterable[str]:
         return [name for name in self.tokens(cell) or () if self._place(name) is None]
+
+    def extended(self, values: Collection[str]) -> Self:
+        every = (*self.values, *values)
+        return replace(self, values=every, wide=self.wide or len(every) > WIDEST_DENSE)
 
     def scaled(self, rows: Any) -> Any:
         return rows

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...core.actions.arms import MAX_ARMS
 from ...core.errors import InputError, warn
 from ...core.feedback import REWARDS_TO_TELL
-from ...core.spec import MAX_ARMS
 from ...core.wording import counted
 from ..columns.cells import flattened
-from ..records import fit_candidates, frame_of
+from ..records import fit_candidates
+from ..row_by_row import frame_of
 from .checks import Origin
 from .decider_file import VERSION, DeciderFile, decision_id, intact
 from .decider_settings import Settings, arm_names, unpacked
@@ -128,9 +129,7 @@ def summary_of(path: Path) -> dict[str, Any]:
         "timeout": settings.timeout,
         "decisions": len(rows),
         **{each: int(marks.sum()) for each, marks in counts.items()},
-        "arms": sorted(
-            arms.values(), key=lambda x: 0 if settings.action_range else -x["decisions"]
-        ),
+        "arms": settings.kind.in_order([*arms.values()]),
     }
 
 
@@ -148,7 +147,7 @@ def _log_of(read: list[Decided], source: str, columns: Columns | None, loss_rang
     if len(read) > 1:
         rows = rows.drop_duplicates(["number", "token"]).sort_values("time", kind="stable")
     settings = [each.settings for each in read]
-    if len({str((each.slate, each.cascade, each.action_range)) for each in settings}) > 1:
+    if len({each.kind.terms for each in settings}) > 1:
         raise InputError(
             f"{source} differ in their slates or their ranges, so they cannot be read as one log."
         )

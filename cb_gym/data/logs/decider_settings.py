@@ -89,11 +89,23 @@ class ArmKind:
 
     Attributes:
         miss: what a decision gets when it times out.
+        size: how many arms a decision holds.
+        terms: two deciders choose alike if these are equal.
     """
+
+    size = 1
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.miss: Any = settings.default_reward or 0.0
+        self.terms = str((settings.slate, settings.cascade, settings.action_range))
+
+    def check_arms(self, arms: Any) -> None:
+        """Refuse a list of usual arms, if it takes none."""
+
+    def in_order(self, summaries: list[Any]) -> list[Any]:
+        """Those of its arms, as they are shown."""
+        return sorted(summaries, key=lambda each: -each["decisions"])
 
     def checked_reward(self, reward: Any) -> Any:
         is_number = type(reward) is float or isinstance(reward, Real | np.bool_ | Decimal)
@@ -151,6 +163,13 @@ class ArmKind:
 
 
 class NumberKind(ArmKind):
+    def check_arms(self, arms: Any) -> None:
+        if arms:
+            raise InputError("The action is a number in a range, so leave out arms=.")
+
+    def in_order(self, summaries: list[Any]) -> list[Any]:
+        return summaries
+
     def group(self, arm: str) -> str:
         return ""
 
@@ -180,13 +199,13 @@ class SlateKind(ArmKind):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._weights = settings.slate or []
-        self._size, self.miss = len(self._weights), [self.miss] * len(self._weights)
+        self.size, self.miss = len(self._weights), [self.miss] * len(self._weights)
 
     def checked_reward(self, reward: Any) -> Any:
         given = reward.tolist() if isinstance(reward, np.ndarray) else reward
-        if not isinstance(given, list | tuple) or len(given) != self._size:
+        if not isinstance(given, list | tuple) or len(given) != self.size:
             raise InputError(
-                f"A slate's reward is a list with one for each of its {self._size} slots, and None "
+                f"A slate's reward is a list with one for each of its {self.size} slots, and None "
                 f"for one that was not seen; not {reward!r:.60}."
             )
         return [None if is_gap(each) else ArmKind.checked_reward(self, each) for each in given]
@@ -206,9 +225,9 @@ class SlateKind(ArmKind):
 
     def checked_control(self, control: Any) -> Any:
         names = arm_names(self._settings.usual)
-        control = names[: self._size] if control is None else control
-        if type(control) is not list or not len(control) == len({*map(str, control)}) == self._size:
-            raise InputError(f"control must list {self._size} different arms, not {control!r:.60}.")
+        control = names[: self.size] if control is None else control
+        if type(control) is not list or not len(control) == len({*map(str, control)}) == self.size:
+            raise InputError(f"control must list {self.size} different arms, not {control!r:.60}.")
         return self.control(control, names)[0] if names else control
 
     def control(self, control: Any, names: list[Any]) -> tuple[Any, Any, Any]:
@@ -222,7 +241,7 @@ class SlateKind(ArmKind):
 
     def for_log(self, rows: Any) -> tuple[Any, Any, dict[str, Any]]:
         """A slot that was not seen is a miss."""
-        size, settings = self._size, self._settings
+        size, settings = self.size, self._settings
         rows = self._in_slots(rows, ["probability", "propensity", "reward"])
         rewards = rows.reward.to_numpy(float).reshape(-1, size).copy()
         if settings.cascade:
@@ -238,7 +257,7 @@ class SlateKind(ArmKind):
         return rows.assign(reward=np.nan_to_num(rewards, nan=self.miss[0]).ravel()), chances, terms
 
     def _in_slots(self, rows: Any, listed: list[str]) -> Any:
-        lists = {name: [x or [None] * self._size for x in rows[name]] for name in listed}
+        lists = {name: [x or [None] * self.size for x in rows[name]] for name in listed}
         return rows.assign(**lists).explode(["played", *listed], ignore_index=True)
 
 

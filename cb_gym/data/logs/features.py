@@ -12,11 +12,11 @@ from ...core.errors import InputError
 from ..columns.fitting import described
 from ..columns.hashing import WIDE, csr
 from ..encoder import Encoder, scaled
-from ..limits import MAX_COLUMNS, MAX_VALUES, check_size
+from ..limits import MAX_VALUES, check_size
 
 MOST_PRODUCTS = 2**17
 _VALUES_AT_ONCE = 2**22
-_MOST_COMMON = 128
+MOST_COMMON = 128
 
 Rows = slice | np.ndarray
 
@@ -53,6 +53,10 @@ class Features:
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         return self.names
+
+    def name_of(self, place: int) -> str:
+        """That of a shared feature."""
+        return names[place] if (names := self.feature_names) else f"feature {place}"
 
     @property
     def values_a_row(self) -> int:
@@ -171,8 +175,7 @@ class SparseFeatures(Features):
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        is_listed = self.encoder and self.encoder.width <= MAX_COLUMNS
-        return self.encoder.feature_names if self.encoder and is_listed else self.names
+        return (self.encoder and self.encoder.terms()["feature_names"]) or self.names
 
     @property
     def values_a_row(self) -> int:
@@ -207,7 +210,7 @@ class SparseFeatures(Features):
         return Features(self.shared.toarray(), None, names, scaling)
 
     def commonest(self) -> np.ndarray:
-        return np.argsort(-np.bincount(self.shared.listed[0]), kind="stable")[:_MOST_COMMON]
+        return np.argsort(-np.bincount(self.shared.listed[0]), kind="stable")[:MOST_COMMON]
 
     def values(self, rows: Rows, places: np.ndarray) -> np.ndarray:
         return self.shared[rows].tocsr()[:, places].toarray()

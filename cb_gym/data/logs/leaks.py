@@ -9,7 +9,6 @@ the action beyond the propensities. Neither a contextual policy nor a lack of su
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,7 +18,6 @@ from .features import Features
 from .log import Log
 from .segments import Segments, independent_rows
 
-_PARTS_OF_A_RANGE = 3
 _FEWEST_ROWS = 5
 
 
@@ -31,7 +29,8 @@ def leaking(log: Log, features: Features) -> np.ndarray:
     segments = Segments(features, 1 if log.masks is None else log.n_arms)
     if not len(segments.places):
         return segments.places
-    arms, weights = _arms_and_weights(log, rows := segments.rows)
+    arms, widths = log.space.strata(log.actions[rows := segments.rows])
+    weights = 1 / log.propensities[rows].clip(1e-50) / widths
     found = _restates(segments.values, log.outcomes[rows], arms)
     if not log.origin.estimated:  # Estimated propensities explain whatever predicts the action.
         masks = None if log.masks is None else log.masks[rows]
@@ -47,7 +46,7 @@ def without_leaks(log: Log) -> Log:
     features = log.features
     if log.origin.frame is not None or not len(found := leaking(log, features)):
         return log
-    names = [log.feature_names[at] if log.feature_names else f"feature {at}" for at in found]
+    names = [*map(features.name_of, found)]
     clean = copy.copy(log)
     clean.features = features.without(found)
     clean.origin = replace(log.origin, leaks=tuple(names))
@@ -61,16 +60,6 @@ def left_out(names: Sequence[str]) -> str:
         "restates the outcome, or predicts the action better than the probabilities allow; if it "
         "was known before the action, check those."
     )
-
-
-def _arms_and_weights(log: Log, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Where the action is a number, equally full parts of its range stand in for arms."""
-    actions, weights = log.actions[rows], 1 / log.propensities[rows].clip(1e-50)
-    if log.action_range is None:
-        return log.space.arms_in(actions)[:, 0].astype(np.int64), weights
-    edges = np.quantile(actions, np.linspace(0, 1, _PARTS_OF_A_RANGE + 1))
-    parts, widths = edges[1:-1].searchsorted(actions), np.diff(edges)
-    return parts, weights / np.where(widths > 0, widths, np.inf)[parts]
 
 
 def _predicts_the_action(

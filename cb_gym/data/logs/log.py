@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ...core.actions.arms import MAX_ARMS, Offered
 from ...core.actions.arms import Arms as FixedArms
-from ...core.actions.arms import Offered
 from ...core.actions.continuous import ContinuousSpace, numbers_of
 from ...core.actions.interval import USUAL_BINS, Interval, checked_action_range
 from ...core.actions.slates import Slate
@@ -21,7 +21,7 @@ from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError, warn
 from ...core.round_checks import mask_array
 from ...core.settings import whole_number
-from ...core.spec import MAX_ARMS, Spec, checked_loss_range
+from ...core.spec import Spec, checked_loss_range
 from ..columns.cells import as_text
 from ..columns.numerals import numbers_among
 from ..encoder import Encoder

@@ -10,19 +10,18 @@ from ...core.contexts.candidates import (
     CODES,
     MOST_VALUES,
     Candidates,
-    Feature,
     check_offers,
     codes_of,
     offered_in,
 )
 from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError
-from ..columns.hashing import WIDE, Pool, csr
-from .features import Features, Rows
+from ..columns.hashing import Pool, csr
+from .features import MOST_COMMON, Features, Rows, SparseFeatures
 
 _MOST_NAMESPACES = 24
 _OTHERS = "default"
-_APART = 613  # Between features, so that their small codes fall in different buckets.
+_BUCKETS = 2**14  # For the categories of each side.
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +98,21 @@ class Offers(Features):
         return self.candidates.as_features(contexts)
 
     def commonest(self) -> np.ndarray:
-        return np.zeros(0, np.int64)
+        """The context's numbers, and the code of the first value of each of its categories."""
+        own = (each for each in self.candidates.features if not each.of_arm)
+        firsts = [each.start for each in own if not each.is_number]
+        return np.append(self.candidates.number_places[0], firsts).astype(np.int64)[:MOST_COMMON]
+
+    def name_of(self, place: int) -> str:
+        return next(x.name for x in self.candidates.features if place < x.stop).removesuffix("=")
 
     def values(self, rows: Rows, places: np.ndarray) -> np.ndarray:
-        return np.zeros((len(self.shared), 0), np.float32)[rows]
+        return SparseFeatures(self.shared).values(rows, places)
+
+    def without(self, places: np.ndarray) -> "Offers":
+        own = (x for x in self.candidates.features if not x.is_number and x.start in places)
+        every = np.concatenate([places, *(np.arange(x.start, x.weights.stop) for x in own)])
+        return replace(self, shared=SparseFeatures(self.shared).without(every).shared)
 
     def take(self, rows: Rows) -> np.ndarray:
         part = self.subset(rows)
@@ -121,19 +131,11 @@ class Offers(Features):
 
     def take_arm(self, rows: np.ndarray, arms: np.ndarray) -> Any:
         """One arm in each row, for scikit-learn: its numbers, and its categories in buckets."""
-        layout = self.candidates
+        from scipy.sparse import hstack
+
         cells = self.own[rows * self.n_arms + arms].toarray() + self.shared[rows].toarray()
-        places = np.broadcast_to(WIDE + np.arange(layout.width), cells.shape).copy()
-        for each in (Feature("id", True, False, 1, 2), *layout.features):
-            if not each.is_number:
-                codes = cells[:, each.start : each.stop]
-                places[:, each.start : each.stop] = (codes.astype(int) + _APART * each.start) % WIDE
-                codes[:] = cells[:, each.weights] if each.weighted else codes != 0
-                cells[:, each.weights] = 0
-        cells[:, 2] = 0  # The id's high half.
-        at = np.nonzero(cells)
-        parts = cells[at], (at[0].astype(np.int32), places[at].astype(np.int32))
-        return csr(parts, (len(rows), WIDE + layout.width))
+        numbers, shared, arm_numbers, own = self.candidates.parts(cells[:, None], _BUCKETS)
+        return csr(hstack([csr(numbers), shared.tocsr(), csr(arm_numbers[:, 0]), own.tocsr()]))
 
 
 class _Side:

@@ -19,7 +19,7 @@ def independent_rows(clusters: np.ndarray | None) -> Any:
 
 
 class Segments:
-    """The rows above and below a few quantiles of each shared feature. Candidates have none.
+    """The rows above and below a few quantiles of each shared feature.
 
     Attributes:
         rows: those looked at: all, or a sample of a large log. `width` more numbers may come with

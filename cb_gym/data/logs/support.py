@@ -74,8 +74,7 @@ def gap_in_support(log: Log) -> str | None:
     margins = np.where(margins > 0, margins, np.inf).reshape(-1, 1)
     for weight, rows in segments.sums(by_arm, allowed[:, segments.rows].astype(np.float32)):
         if (short := rows - weight > margins * np.sqrt(rows.clip(1))).any():
-            place = segments.places[short.any(axis=0).argmax()]
-            name = log.feature_names[place] if log.feature_names else f"feature {place}"
+            name = log.features.name_of(segments.places[short.any(axis=0).argmax()])
             arm_names = listed_arms(log, short.any(axis=1))
             return f"for some values of {name}, it seldom or never plays arm(s) {arm_names}"
     return None

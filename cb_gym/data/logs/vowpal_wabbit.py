@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core.actions.arms import MAX_ARMS
+from ...core.contexts.context import UNBOUNDED
 from ...core.contexts.sparse import SparseRows
 from ...core.errors import InputError, warn
-from ...core.spec import MAX_ARMS, UNBOUNDED
 from ...core.wording import counted
 from ..columns.hashing import WIDE, NamedRows, Pool, csr
 from ..columns.vocabularies import Sparse

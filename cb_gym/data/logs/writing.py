@@ -101,51 +101,33 @@ class VWSink:
     """One line a row, for `--cb`; where arms have features one line an arm, for `--cb_adf`."""
 
     def __init__(self, path: Path, spec: Spec) -> None:
-        self._spec = spec
+        self._contexts, self._masked, self._first = spec.contexts, spec.masked, True
         self._file = path.open("w", encoding="ascii", newline="\n")
-        # Nine digits give a float32 back exactly.
-        width = 0 if spec.sparse else spec.context_shape[-1]
-        self._features = " ".join(f"f{index}:%.9g" for index in range(width))
-        self._first = True
 
     def write(self, rows: Played, extras: dict[str, np.ndarray]) -> None:
         if "spend" in extras:
             raise InputError("Vowpal Wabbit's text has no place for spend. Keep it as .parquet.")
-        lines = self._several_lines if self._spec.has_arm_features else self._one_line
         for context, mask, action, probability, loss, _ in zip(*rows, strict=True):
             outcome = f"{float(loss)!r}:{float(probability)!r}"
-            self._file.writelines(lines(context, mask, int(action), outcome))
+            arms = np.flatnonzero(mask).tolist()
+            self._file.writelines(self._lines(context, arms, int(action), outcome))
+            self._first = False
 
     def close(self) -> None:
         self._file.close()
 
-    def _one_line(self, x: np.ndarray, mask: np.ndarray, action: int, label: str) -> Iterator[str]:
+    def _lines(self, context: Any, arms: list[int], played: int, label: str) -> Iterator[str]:
+        shared, own = self._contexts.as_vw(context, arms, self._first)
+        if own:
+            yield f"shared {shared}\n" * bool(shared)
+            for arm, features in zip(arms, own, strict=True):
+                yield f"0:{label} " * (arm == played) + f"{features}\n"
+            yield "\n"
+            return
         # The first line lists its arms, so that the file tells of those that were never played.
-        listed = np.flatnonzero(mask).tolist() if self._spec.masked or self._first else [action]
-        features, self._first = self._written(x), False
-        labels = (f"{arm + 1}:{label}" if arm == action else str(arm + 1) for arm in listed)
-        yield f"{' '.join(labels)} | {features}\n"
-
-    def _written(self, x: Any) -> str:
-        """The first sparse row tells the width too, in a feature that is 0."""
-        if not self._spec.sparse:
-            return self._features % tuple(x.tolist())
-        pairs = zip(*(each.tolist() for each in x.listed), strict=True)
-        return f"width={x.width}:0 " * self._first + " ".join(f"f{at}:{y:.9g}" for at, y in pairs)
-
-    def _several_lines(
-        self, x: np.ndarray, mask: np.ndarray, action: int, label: str
-    ) -> Iterator[str]:
-        layout = self._spec.candidates
-        if layout is not None and layout.context:
-            yield f"shared {layout.as_vw(x[action], of_arm=False)}\n"
-        for arm in np.flatnonzero(mask):
-            start = f"0:{label} " if arm == action else ""
-            if layout is None:
-                yield f"{start}| {self._features % tuple(x[arm].tolist())}\n"
-            else:
-                yield f"{start}{layout.as_vw(x[arm], of_arm=True)}\n"
-        yield "\n"
+        listed = arms if self._masked or self._first else [played]
+        labels = (f"{arm + 1}:{label}" if arm == played else str(arm + 1) for arm in listed)
+        yield f"{' '.join(labels)} {shared}\n"
 
 
 _VALUES_AT_ONCE = 2**19

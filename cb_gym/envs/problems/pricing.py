@@ -5,12 +5,13 @@ import functools
 import numpy as np
 from scipy.special import expit, wrightomega
 
+from ...core.actions.arms import MAX_ARMS
 from ...core.actions.curves import Curves
 from ...core.actions.interval import USUAL_BINS
 from ...core.block import Block
 from ...core.problem import RandomProblem
 from ...core.settings import number, one_of, whole_number
-from ...core.spec import MAX_ARMS, Spec
+from ...core.spec import Spec
 from .sampling import instance_generator, uniform_cube
 
 _VALUATIONS = ("linear", "curved", "segments")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core.actions.arms import MAX_ARMS
 from ...core.block import Block
 from ...core.seeds import Purpose, generator
 from ...core.settings import whole_number
-from ...core.spec import MAX_ARMS
 
 
 def instance_generator(instance: int) -> np.random.Generator:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core.actions.continuous import ContinuousSpace
 from ...core.actions.slates import Slate
 from ...core.block import NO_SPEND, Block, checked_block, concatenate
 from ...core.contexts.sparse import each_copied
@@ -34,8 +33,10 @@ class Variation(Problem):
     def __init__(self, problem: Any) -> None:
         self.problem = as_problem(problem)
         self.spec = self.problem.spec
-        if isinstance(actions := self.spec.actions, ContinuousSpace) and self._needs_arms:
-            raise InputError(f"Drift, masks and slates need arms, and these are {actions.noun}.")
+        if self._needs_arms:
+            self.spec.actions.require_arms(
+                "Drift, masks and slates need arms, and these are {noun}."
+            )
         self.symmetric_losses: bool = getattr(self.problem, "symmetric_losses", False)
         self._depth: int = self.problem._depth + 1 if isinstance(self.problem, Variation) else 0
 

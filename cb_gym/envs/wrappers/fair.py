@@ -73,16 +73,14 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         spec: Spec = attribute(env, "bandit_spec")
         is_sparse = spec.sparse or isinstance(env.observation_space, SparseBox)
         self._source, self._is_vector = source, spec.space is None and not is_sparse
-        self._sparse_reader = spec.contexts if is_sparse else None
-        self._projects, self._replays = False, is_replay(env)
+        self._contexts, self._replays = spec.contexts, is_replay(env)
+        self._observes, self._projects = spec.space is not None, False
         self.own_space = None if flat else spec.space
         if spec.space is not None:
             self.observation_space = spec.observation_space() if flat else spec.space
-        self._layout = None if codes else spec.candidates
-        if self._layout is not None:
-            self.bandit_spec = spec.featured()
-            self.observation_space = self.bandit_spec.observation_space()
-            self._is_vector = False
+        if spec.has_codes and not codes:
+            self.project(numbers := spec.projected())
+            self.bandit_spec = replace(numbers, candidates=None, as_features=False)
         self.played, self.arm, self.loss = 0, 0, 0.0
         self.context, self.mask = np.empty(0, np.float32), np.ones(spec.n_arms, np.bool_)
         self.offered, self.info = self.mask, dict[str, Any]()
@@ -160,17 +158,16 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
         return self._pacer.priced(self.loss, spend)
 
     def project(self, spec: Spec) -> None:
-        """Show sparse contexts as the dense ones of `spec`, which `Spec.projected` gave."""
-        if self._sparse_reader is not None:
-            self._sparse_reader, self._projects = spec.contexts, True
+        """Show contexts as the numbers of `spec`, which `Spec.projected` gave."""
+        if spec.as_features or not (self._is_vector or self._observes):
+            self._contexts, self._projects, self._is_vector = spec.contexts, True, False
             self.observation_space = spec.observation_space()
 
     def shown(self, one: Round) -> Any:
-        if self._layout is not None:
-            return self._layout.as_features(one.context)
-        if (reader := self._sparse_reader) is not None:
-            return reader.read(one.context)[1] if self._projects else one.observation
-        return one.context.copy() if self.own_space is None else one.observation
+        if self._projects:
+            return self._contexts.read(one.context)[1]
+        is_flat = self._is_vector or (self._observes and self.own_space is None)
+        return one.context.copy() if is_flat else one.observation
 
     def _begin_round(self) -> tuple[Any, dict[str, Any]]:
         (given, info), self._seed = self.env.reset(seed=self._seed), None
@@ -179,16 +176,15 @@ class FairEnv(gym.Wrapper[Any, Any, Any, Any]):
     def _wait_on(self, given: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         if self._is_vector:
             self.context = self.observation = given.copy()  # The learner may write to its array.
-        elif self._layout is not None:
-            self.context = given
-            self.observation = given = self._layout.as_features(given)
-        elif self._sparse_reader is not None:
-            self.context = self._sparse_reader.array(given)
-            self.observation = given = self.shown(Round(given, self.context, self.mask))
-        else:
+        elif self._observes:
             now = self._source.round_ahead(0)
             self.context = now.context
             self.observation = given = self.shown(now)
+        else:
+            self.context = self._contexts.array(given)
+            self.observation = given = (
+                self._contexts.seen(self.context) if self._projects else given
+            )
         self.mask = self.offered = info.get("action_mask", self.offered).astype(np.bool_)
         if self._pacer is not None:
             self.mask = self._guarded(self.offered)

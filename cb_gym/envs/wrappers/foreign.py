@@ -76,7 +76,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         if self.bandit_spec.budget is not None:
             checked_spend(info.get("spend"), 'info["spend"]')
         (low, top), reward = self.bandit_spec.loss_bounds, checked_reward(reward)
-        if self.bandit_spec.slate is None:  # One of ours has dealt with its masks and its range.
+        if self._actions.has_one_loss:  # One of ours has dealt with its masks and its range.
             if self._mask is self._unmasked or self._mask.all() or self._mask[action]:
                 if self._greatest_loss is None or -reward > self._greatest_loss:
                     self._greatest_loss = -reward

@@ -10,7 +10,6 @@ import gymnasium as gym
 import numpy as np
 
 from ...compiled.scoring import Scorer
-from ...core.actions.continuous import ContinuousSpace
 from ...core.actions.curves import Curves
 from ...core.block import Block
 from ...core.errors import InputError
@@ -128,7 +127,7 @@ class RecordRegret(_Scores, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordCon
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         # Before the step, which may move the env on to its next round.
         expected = regret = None
-        if self._ask is not None and isinstance(self._arms, ContinuousSpace):
+        if self._ask is not None and not self._arms.has_arms:
             regret = self._regret_of(self._arms, action)
         elif self._ask is not None:
             expected = self._checked(self._ask())

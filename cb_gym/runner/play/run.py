@@ -46,7 +46,7 @@ def check_fit(env: EnvEntry, agent: AgentEntry, logged: bool) -> None:
             check_trained_fits(agent.template.spec, env.spec)
         if agent.trains:
             timing_keywords(agent.template, env.timing)
-            if logged and env.spec.slate is not None:
+            if logged and not env.spec.actions.has_one_loss:
                 raise InputError(
                     "Its slates may repeat an arm, which no log holds; leave out logs=."
                 )
@@ -147,7 +147,7 @@ class _Run:
         task, entry = self._task, self._task.env
         # Only a slate's own env tells a log each slot's chance, and holds its losses back.
         is_plain = self._log is None and entry.timing == Timing()
-        fuses = task.agent.fuses and (is_plain or entry.spec.slate is None)
+        fuses = task.agent.fuses and (is_plain or entry.spec.actions.has_one_loss)
         if fuses and isinstance(entry.source, Problem) and entry.source.fuses:
             return self._fused(entry.source, learner)
         if entry.replays:

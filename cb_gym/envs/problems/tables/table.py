@@ -17,7 +17,6 @@ from ....core.spec import Spec
 from ....data.columns.fitting import described
 from ....data.encoder import Encoder
 from ....data.frame import Column
-from ....data.limits import MAX_COLUMNS
 from ....data.long_table import load_long_table
 from ....data.table import Columns, Table, load_table
 from .costs import CostNoise, checked_noise, table_costs
@@ -54,12 +53,9 @@ class TableProblem(Problem):
         table, encoder = self.table, self.table.encoder
         return {
             **self.costs.terms,
-            "context_shape": table.contexts.shape[1:],
+            **encoder.terms(table.scaled),
             "masked": self.costs.masks is not None,
-            "scaling": encoder.scaling if table.scaled and not encoder.sparse else None,
             "space": spaces.Box(0, WHITE, table.image, np.uint8) if table.image else None,
-            "feature_names": table.feature_names if encoder.width <= MAX_COLUMNS else None,
-            "encoder": encoder,
             **described(table.contexts, self.costs.terms["n_arms"], encoder),
         }
 
@@ -89,8 +85,7 @@ class TableProblem(Problem):
 
     def encoded_by(self, encoder: Any) -> "TableProblem":
         """The problem for an agent of another table, whose words its features would not tell."""
-        own = self.table.encoder
-        if not isinstance(encoder, Encoder) or encoder == own or not encoder.sparse:
+        if not isinstance(encoder, Encoder) or encoder == self.spec.encoder or not encoder.sparse:
             return self
         return TableProblem(self.table.encoded_by(encoder), self.costs, self._noise, self._shuffle)
 
@@ -131,12 +126,7 @@ class LongTableProblem(TableProblem):
     """A round is all the rows that share an id, and offers each as a candidate."""
 
     def _terms(self) -> dict[str, Any]:
-        layout, count = self.table.candidates, self.costs.terms["n_arms"]
-        terms = {"n_arms": count, "context_shape": (count, layout.width), "masked": True}
-        return terms | {"bounds": layout.bounds(), "candidates": layout}
-
-    def encoded_by(self, encoder: Any) -> "TableProblem":
-        return self  # A candidate's features are the same whatever table it came from.
+        return self.table.candidates.terms(self.costs.terms["n_arms"])
 
     def _contexts(self, rows: np.ndarray) -> np.ndarray:
         return self.table.contexts.take(rows)

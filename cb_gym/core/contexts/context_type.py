@@ -1,4 +1,4 @@
-"""Kinds of context: the way from an observation or a record to the array that kernels read.
+"""A type of context: the way from an observation or a record to the array that kernels read.
 
 Records go through the encoder, and so do a table's own rows. Any other array is a context as the
 env or the log gave it.
@@ -11,20 +11,18 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from gymnasium import spaces
 
-from ..errors import InputError, placed_at, warn
+from ..errors import InputError, warn
 from ..round_checks import block_array, checked_context
 from ..wording import listed
-from .candidates import check_offers
-from .observations import flatten, pixels, unflatten
-from .projection import Projection
+from .context import Context
 from .sparse import SparseRows
 from .table_rows import are_unscaled, cells_of, usual_length
 
 _FLOAT32 = np.dtype(np.float32)
 _FEW_FEATURES = 24  # For so few, Python is quicker than any call of NumPy.
-_MOST_LISTED = 10
+MOST_LISTED = 10
+NO_DENSE_PART = "dense_part starts with rising indices of a sparse Spec's features."
 
 
 class RecordEncoder(Protocol):
@@ -37,12 +35,16 @@ class RecordEncoder(Protocol):
 
     def transform_one(self, record: Any) -> np.ndarray: ...
 
-    def sparse_row(self, record: Any) -> Any: ...
+    def settled(self) -> Any: ...
+
+    def packed(self, records: Any) -> Any: ...
+
+    def translate(self, contexts: Any, source: Any) -> Any: ...
 
 
 @dataclass(eq=False)
-class Reader:
-    """An array of numbers. The settings are the `Spec`'s own."""
+class ContextType:
+    """Numbers, shared or for each arm, packed as an array. The settings are the `Spec`'s own."""
 
     shape: tuple[int, ...]
     bounds: tuple[Any, Any]
@@ -51,6 +53,64 @@ class Reader:
     encoder: RecordEncoder | None
 
     _watching = True
+
+    # Specs.
+
+    def check(self, spec: Any) -> None:
+        """Refuse a `Spec` whose other settings do not suit such contexts."""
+        if spec.dense_part is not None:
+            raise InputError(NO_DENSE_PART)
+
+    @property
+    def values_a_round(self) -> int:
+        """About how many numbers one context takes."""
+        return math.prod(self.shape)
+
+    @property
+    def number_places(self) -> np.ndarray:
+        """Where a row holds numbers, as against words, ids and categories."""
+        return np.arange(self.shape[-1])
+
+    def projected(self, spec: Any, most: int) -> Any:
+        """The `Spec` of an agent that reads only numbers; see `Spec.projected`."""
+        return spec
+
+    def for_agent(self, spec: Any, agent: Any) -> Any:
+        """The `Spec` as a built-in agent takes it."""
+        return spec
+
+    def with_room(self, spec: Any, count: int) -> Any:
+        """The `Spec` for rounds of so many candidates."""
+        raise InputError(f"This agent has {spec.n_arms} fixed arms, so no arm can be added.")
+
+    # Blocks, envs and logs.
+
+    def parts(self, contexts: Any) -> Context:
+        """What some contexts hold, in the same form for any problem. Records will do too."""
+        given = self._arrays(contexts)
+        if len(self.shape) > 1:
+            return Context.of(*given.shape[:2], arm_numbers=given)
+        return Context.of(len(given), numbers=given)
+
+    def translated(self, contexts: Any, source: Any) -> Any:
+        """From those of a `Spec` or a `Log`. A KeyError names a feature that they do not give."""
+        is_alike = self.encoder is None or source.encoder in (None, self.encoder)
+        return contexts if is_alike else self.encoder.translate(contexts, source.encoder)  # type: ignore[union-attr]
+
+    def listed(self, row: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The places and the values of one row's features that are not 0."""
+        return (places := np.flatnonzero(row)), row[places]
+
+    def as_vw(self, context: Any, arms: list[int], is_first: bool) -> tuple[str, list[str]]:
+        """A log's text for what the arms share, and for each of `arms` if they have features."""
+        if len(self.shape) == 1:
+            return self._vw_line % tuple(context.tolist()), []
+        return "", [self._vw_line % tuple(context[arm].tolist()) for arm in arms]
+
+    @cached_property
+    def _vw_line(self) -> str:
+        """Nine digits give a float32 back exactly."""
+        return "| " + " ".join(f"f{index}:%.9g" for index in range(self.shape[-1]))
 
     def checked_block(self, given: Any, rounds: range) -> Any:
         """The contexts of a problem's `Block`."""
@@ -78,8 +138,15 @@ class Reader:
         return contexts
 
     def featured(self, contexts: Any) -> Any:
-        """For an agent that takes every value for a number."""
+        """For a user's agent that takes every value for a number."""
         return contexts
+
+    def viewed(self, contexts: Any, sparse: bool) -> Any:
+        """As `served`, but they may be read-only."""
+        if sparse:
+            return self.served(contexts, sparse)
+        (view := contexts.view()).setflags(write=False)
+        return view
 
     def outside_bounds(self, contexts: Any) -> Iterator[tuple[int, list[int], float]]:
         """The row, the place and the size of each such value."""
@@ -92,7 +159,7 @@ class Reader:
         if context.ndim > 1 and arm is None:
             return f"context: {context.shape[1]:,} features for each of {len(context):,} arms"
         values, whose = (context[arm], "its features") if context.ndim > 1 else (context, "context")
-        cells = [f"{value:.3g}" for value in values[:_MOST_LISTED]]
+        cells = [f"{value:.3g}" for value in values[:MOST_LISTED]]
         if names is not None:
             cells = [f"{name}={cell}" for name, cell in zip(names, cells, strict=False)]
         return f"{whose}: {listed(cells, len(values))}"
@@ -108,6 +175,8 @@ class Reader:
     def logged_as(self) -> dict[str, Any]:
         """What a log's file says of them, with the version of the format that this takes."""
         return {"version": 1}
+
+    # Agents.
 
     def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
         """A checked copy of one context, as the env gives it and as kernels read it."""
@@ -238,134 +307,7 @@ class Reader:
 
 
 @dataclass(eq=False)
-class CandidateReader(Reader):
-    """A row for each of a round's candidates. Rows of padding may be left out."""
-
-    layout: Any
-
-    def checked_block(self, given: Any, rounds: range) -> Any:
-        check_offers(contexts := super().checked_block(given, rounds), rounds.start)
-        return contexts
-
-    def featured(self, contexts: Any) -> Any:
-        return self.layout.as_features(contexts)
-
-    def logged_as(self) -> dict[str, Any]:
-        kinds, encoders = [self.layout.context, self.layout.arms], self.layout.encoders
-        if not encoders:
-            return {"version": 3, "candidates": kinds}
-        return {"version": 6, "candidates": [*kinds, [each.to_dict() for each in encoders]]}
-
-    def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
-        given = self.array(context)
-        return given, given
-
-    def read_many(self, contexts: Any) -> tuple[np.ndarray, np.ndarray]:
-        given = self._arrays(contexts)
-        check_offers(given)
-        return given, given
-
-    def array(self, context: Any) -> np.ndarray:
-        if context is None or hasattr(context, "keys"):
-            raise InputError("This agent chooses among candidates: give them, as arms=[...].")
-        if type(context) is np.ndarray and context.ndim == 2 and len(context) < self.shape[0]:
-            context = np.pad(context, ((0, self.shape[0] - len(context)), (0, 0)))
-        check_offers((given := checked_context(context, self.shape))[None])
-        return given
-
-
-@dataclass(eq=False)
-class SparseReader(Reader):
-    """SciPy rows, or arrays of the same features. Kernels get `SparseRows` or a projection."""
-
-    projection: Projection | None
-
-    def checked_block(self, given: Any, rounds: range) -> Any:
-        with placed_at(f"In the block that begins with round {rounds.start}"):
-            contexts = SparseRows.of(given, *self.shape)
-        if (count := len(contexts)) != len(rounds):
-            raise InputError(f"A block's contexts must have {len(rounds)} rows, not {count}.")
-        return contexts
-
-    def zeros(self, count: int) -> Any:
-        return self.standardised(SparseRows.empty(count, *self.shape))
-
-    def served(self, contexts: Any, sparse: bool) -> Any:
-        return contexts.tocsr() if sparse else contexts.toarray()
-
-    def served_one(self, context: Any, sparse: bool) -> Any:
-        return context.tocsr() if sparse else context.toarray()[0]
-
-    def values(self, contexts: Any) -> np.ndarray:
-        return contexts.listed[1] if self.projection is None else contexts
-
-    def outside_bounds(self, contexts: Any) -> Iterator[tuple[int, list[int], float]]:
-        rows, (low, high) = contexts.tocsr().tocoo(), self.bounds
-        for at in np.flatnonzero((rows.data < low) | (rows.data > high)):
-            yield int(rows.row[at]), [int(rows.col[at])], rows.data[at]
-
-    def describe(self, context: Any, arm: int | None, names: Any) -> str:
-        pairs = zip(*(each[:_MOST_LISTED] for each in context.listed), strict=True)
-        cells = listed([f"{index}:{value:.3g}" for index, value in pairs], context.size)
-        return f"context, of {context.width:,} features: {cells}"
-
-    def stored(self, contexts: Any) -> Any:
-        return self._arrays(contexts)
-
-    def log_columns(self, contexts: Any) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        starts = contexts.starts
-        return {"indices": (starts, contexts.indices), "values": (starts, contexts.values)}
-
-    def logged_as(self) -> dict[str, Any]:
-        return {"version": 2}
-
-    def read(self, context: Any) -> tuple[Any, Any]:
-        given = self.array(context)
-        return given, self.seen(given)
-
-    def seen(self, given: Any) -> Any:
-        return self.standardised(given)[0]
-
-    def read_many(self, contexts: Any) -> tuple[Any, Any]:
-        given = self._arrays(contexts)
-        return given, self.standardised(given)
-
-    def array(self, context: Any) -> Any:
-        if self._is_record(context) and not hasattr(context, "columns"):
-            context = self._encoder().sparse_row(context)
-        elif self._is_record(context):
-            context = self._encoder().transform(context)
-        elif (own := self._own_rows([context])) is not None:
-            context = own
-        if len(row := self._rows(context)) != 1:
-            raise InputError(f"One context is one row, not {len(row):,}. Use probabilities_many.")
-        return row
-
-    def standardised(self, given: Any) -> Any:
-        return given if self.projection is None else self.projection(given)
-
-    def _arrays(self, contexts: Any) -> Any:
-        if self._is_record(contexts):
-            contexts = self._encoder().transform(contexts)
-        elif (own := self._own_rows(contexts)) is not None:
-            contexts = own
-        if isinstance(contexts, list | tuple):
-            joined: Any = [SparseRows.empty(0, *self.shape), *map(self.array, contexts)]
-            return np.concatenate(joined)
-        return self._rows(contexts)
-
-    def _rows(self, given: Any) -> SparseRows:
-        width = getattr(self.encoder, "row_width", None)
-        if width and hasattr(given, "tocsr") and given.shape[-1:] != self.shape:
-            raise InputError(
-                f"A context has {self.shape[0]:,} features, and a row of the table's X has "
-                f"{width:,}. This one has {given.shape[-1]:,}."
-            )
-        return SparseRows.of(given, *self.shape)
-
-
-@dataclass(eq=False)
-class Centred(Reader):
+class Centred(ContextType):
     """The first release centred sparse columns too, so its agents would misread their zeros."""
 
     sparse: np.ndarray
@@ -393,66 +335,3 @@ class Centred(Reader):
                 "Give it the table's own values as records (a dict or a frame), or train it again."
             )
         return seen
-
-
-@dataclass(eq=False)
-class Observed(Reader):
-    """A member of the env's own Gymnasium space, or the flat array that it becomes."""
-
-    space: spaces.Space
-
-    def served(self, contexts: Any, sparse: bool) -> Any:
-        """A problem's contexts are always flat, and its `space` is that of an image."""
-        return pixels(self.space, contexts)
-
-    @cached_property
-    def _flatten(self) -> Any:
-        """An agent that learned on whole pixels or on character codes goes on reading those."""
-        highs = spaces.flatten_space(self.space).high  # type: ignore[union-attr]
-        as_they_are = np.array_equal(np.minimum(highs, np.finfo(np.float32).max), self.bounds[1])
-        return spaces.flatten if as_they_are else flatten
-
-    def array(self, context: Any) -> np.ndarray:
-        if self._is_record(context):
-            return super().array(context)
-        if not self._is_flat(context):
-            if isinstance(self.space, spaces.Box):  # Flattening would hide a wrong shape.
-                checked_context(context, self.space.shape)
-            try:
-                context = self._flatten(self.space, context)
-            except (TypeError, ValueError, LookupError) as error:
-                raise InputError(
-                    f"The context {context!r} is not in {self.space}: {error}"
-                ) from None
-        return checked_context(context, self.shape)
-
-    def _arrays(self, contexts: Any) -> np.ndarray:
-        if self._is_record(contexts) or self._is_flat(contexts, many=True):
-            return super()._arrays(contexts)
-        if isinstance(contexts, Mapping) or not hasattr(contexts, "__iter__"):
-            raise InputError(f"Give a list of contexts, each in {self.space}.")
-        rows = [self.array(each) for each in contexts]
-        return np.array(rows, np.float32).reshape(len(rows), *self.shape)
-
-    def _is_flat(self, given: Any, many: bool = False) -> bool:
-        return isinstance(given, np.ndarray) and given.shape[many:] == self.shape
-
-    def _is_record(self, given: Any) -> bool:
-        return self.encoder is not None and super()._is_record(given)
-
-
-class OwnSpace(Observed):
-    """For agents that read the env's own observations: those come as an array of objects."""
-
-    def read(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
-        given, seen = self.read_many([self.array(context) if self._is_record(context) else context])
-        return given[0], seen[0, ...]
-
-    def read_many(self, contexts: Any) -> tuple[np.ndarray, np.ndarray]:
-        if isinstance(contexts, Iterator):
-            contexts = list(contexts)
-        given = self._arrays(contexts)
-        seen = np.empty(len(given), object)
-        for row, each in enumerate(given if self._is_record(contexts) else contexts):
-            seen[row] = unflatten(self.space, given[row]) if self._is_flat(each) else each
-        return given, seen

@@ -107,14 +107,11 @@ def _lack_in_a_segment(weights: np.ndarray, known: float, segments: Segments) ->
     weights, critical = weights[segments.rows], segments.critical_score()
     # A bound on a weight's mean square, since a segment may hold too few to estimate it.
     square = max(abs(weights).max(), 1) * max(abs(weights).mean(), 1)
-    share, total = known, len(weights)
-    for ((weight, rows, squares),) in segments.sums(
-        np.array([weights, np.ones(total), weights**2])
-    ):
-        lack, margin = rows - weight, 2 * np.sqrt(squares.clip(0))
-        is_clear = (lack > critical * np.sqrt(rows * square)) & (lack - margin > known * total)
-        share = max(share, (lack + margin)[is_clear].max(initial=0) / total)
-    return min(float(share), 1.0)
+    total = len(weights)
+    weight, rows, squares = segments.sums(weights[None], np.ones((1, total)), weights[None] ** 2)
+    lack, margin = rows - weight, 2 * np.sqrt(squares)
+    is_clear = (lack > critical * np.sqrt(rows * square)) & (lack - margin > known * total)
+    return min(max(known, float((lack + margin)[is_clear].max(initial=0)) / total), 1.0)
 
 
 def _conceivable(log: Log) -> tuple[float, float]:

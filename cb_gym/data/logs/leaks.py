@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...core.errors import warn
 from .features import Features
@@ -66,19 +65,16 @@ def _predicts_the_action(
     segments: Segments, arms: np.ndarray, weights: np.ndarray, masks: np.ndarray | None
 ) -> np.ndarray:
     count, n_arms = len(arms), int(arms.max()) + 1
-    allowed = np.ones((1, count), np.float32) if masks is None else masks.T[:n_arms] * np.float32(1)
+    allowed = np.ones((1, count)) if masks is None else masks.T[:n_arms] * np.float32(1)
     totals = np.bincount(arms, weights)
     # An arm whose probability is understated everywhere says nothing of any one feature.
     weights = weights / np.maximum(totals / allowed.sum(axis=1).clip(1), 1)[arms]
-    by_arm, variances = (
-        csr_array((each, (arms, np.arange(count))), (n_arms, count))
-        for each in (weights, (weights * (weights - 1)).clip(0))
+    variances = (weights * (weights - 1)).clip(0)
+    weight, rows, variance = segments.sums(
+        (weights, arms, n_arms), allowed, (variances, arms, n_arms)
     )
-    scores = [
-        ((weight - rows) / np.sqrt(variance.clip(0) + 1)).max(axis=0)
-        for weight, rows, variance in segments.sums(by_arm, allowed, variances)
-    ]
-    return np.max(scores, axis=0) > segments.critical_score(n_arms)
+    scores = (weight - rows) / np.sqrt(variance + 1)
+    return scores.max(axis=(0, 1)) > segments.critical_score(n_arms)
 
 
 def _restates(values: np.ndarray, outcomes: np.ndarray, arms: np.ndarray) -> np.ndarray:

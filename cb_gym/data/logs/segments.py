@@ -1,6 +1,5 @@
 """Segments of a log's rows, each by one feature, in which importance weights can be checked."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ from .features import Features
 
 _FALSE_ALARMS = 1e-3  # The most that a sound log risks, over all its segments.
 _QUANTILES = (0.1, 0.5, 0.9)
+_BINS = np.arange(2 * len(_QUANTILES) + 1)  # Below the first, at it, between it and the next, …
+_ROWS_FOR_EDGES = 2**14
 _MOST_VALUES, _MOST_ROWS = 2**23, 2**20
 
 
@@ -34,20 +35,39 @@ class Segments:
         if count > (most := min(_MOST_VALUES // max(len(self.places), width), _MOST_ROWS)):
             self.rows = np.random.default_rng(0).choice(count, max(most, 1), replace=False)
         values = features.values(self.rows, self.places)
-        varies = (values != values[:1]).any(axis=0)
-        self.places, self.values = self.places[varies], values[:, varies]
+        varies = values.min(axis=0) < values.max(axis=0)
+        self.places, self.values = self.places[varies], np.asfortranarray(values[:, varies])
 
-    def sums(self, *terms: Any) -> Iterator[list[np.ndarray]]:
-        """For each kind of segment, each `(m, rows)` matrix summed within it, as `(m, places)`."""
-        wholes = [each @ np.ones((len(self.values), 1), np.float32) for each in terms]
-        ordered = np.sort(self.values, axis=0)
-        for edge in ordered[(np.array(_QUANTILES) * len(ordered)).astype(int)]:
-            for members in (self.values > edge, self.values < edge):
-                inside = [each @ members.astype(np.float32) for each in terms]
-                yield inside
-                yield [whole - part for whole, part in zip(wholes, inside, strict=True)]
+    def sums(self, *terms: Any) -> list[np.ndarray]:
+        """Each term summed within each segment, as `(kinds of segment, m, places)`.
+
+        A term is `(m, rows)`; or a weight for each row, the one of `m` groups that it is in, and `m`.
+        """
+        found: list[list[np.ndarray]] = [[] for _ in terms]
+        for values in self.values.T:
+            sample = np.sort(values[:: -(-len(values) // _ROWS_FOR_EDGES)])
+            edges = sample[(np.array(_QUANTILES) * len(sample)).astype(int)]
+            # With ties, a bin between two edges may be empty.
+            bins = sum((values > x).view(np.int8) + (values >= x).view(np.int8) for x in edges)
+            at_edges = np.array([(edges < x).sum() + (edges <= x).sum() for x in edges])[:, None]
+            sides = np.vstack([at_edges < _BINS, at_edges > _BINS])
+            members = np.vstack([sides, ~sides]).astype(float)
+            for own, term in zip(found, terms, strict=True):
+                own.append(members @ _histogram(bins.astype(np.intp), term).T)
+        return [np.stack(own, axis=-1) if own else np.zeros((0, 1, 0)) for own in found]
 
     def critical_score(self, tests_each: int = 1) -> float:
         """How many standard errors chance does not reach in any of them (Bonferroni)."""
         tests = 4 * len(_QUANTILES) * max(len(self.places), 1) * tests_each
         return -float(special.ndtri(_FALSE_ALARMS / tests))
+
+
+def _histogram(bins: np.ndarray, term: Any) -> np.ndarray:
+    if isinstance(term, tuple):
+        weights, groups, count = term
+        return np.bincount(groups * len(_BINS) + bins, weights, count * len(_BINS)).reshape(
+            count, -1
+        )
+    if len(term) > len(_BINS):
+        return term @ (bins[:, None] == _BINS).astype(term.dtype)
+    return np.array([np.bincount(bins, each, len(_BINS)) for each in term])

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...core.wording import first_few
 from .log import Log
@@ -68,11 +67,12 @@ def gap_in_support(log: Log) -> str | None:
     if (certain := ((log.propensities == 1) & (choices > 1)).mean()) > _NEGLIGIBLE:
         return f"{certain:.0%} of its rows could have played only the arm that they did"
     segments = Segments(log.features, len(allowed))
-    arms, weights = log.actions[segments.rows], 1 / log.propensities[segments.rows]
-    by_arm = csr_array((weights, (arms, np.arange(len(arms)))), (log.n_arms, len(arms)))
-    margins = segments.critical_score(log.n_arms) * np.sqrt(by_arm.max(axis=1).toarray())
+    arms, weights = log.actions[segments.rows].astype(np.intp), 1 / log.propensities[segments.rows]
+    np.maximum.at(heaviest := np.zeros(log.n_arms), arms, weights)
+    margins = segments.critical_score(log.n_arms) * np.sqrt(heaviest)
     margins = np.where(margins > 0, margins, np.inf).reshape(-1, 1)
-    for weight, rows in segments.sums(by_arm, allowed[:, segments.rows].astype(np.float32)):
+    terms = (weights, arms, log.n_arms), allowed[:, segments.rows].astype(np.float32)
+    for weight, rows in zip(*segments.sums(*terms), strict=True):
         if (short := rows - weight > margins * np.sqrt(rows.clip(1))).any():
             name = log.features.name_of(segments.places[short.any(axis=0).argmax()])
             arm_names = listed_arms(log, short.any(axis=1))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cb_gym import Spec
 from cb_gym.compiled import NEVER, CompiledAgent, Keeper, Outliers, Purpose, in_turn, key, play
 
 from ..models.crossed import Crossed
@@ -71,22 +70,9 @@ class Auto(CompiledAgent):
         return self._is_dense
 
     @property
-    def _numbers(self) -> Spec:
-        """The problem as its stages see it: without the words and ids that stand beside numbers."""
-        return self.spec if self.spec.dense_part is None else self.spec.dense()
-
-    @property
     def _is_dense(self) -> bool:
-        """Whether its stages read numbers."""
-        return not self._is_offered and (not self.spec.sparse or self.spec.dense_part is not None)
-
-    @property
-    def _is_offered(self) -> bool:
-        return self.spec.candidates is not None
-
-    @property
-    def _refits(self) -> bool:
-        return self._is_dense or not self.spec.sparse
+        """Whether its stages read numbers alone. They never see the words that stand beside any."""
+        return not (self.spec.has_codes or self.spec.dense().sparse)
 
     @property
     def _stage(self) -> Any:
@@ -126,17 +112,17 @@ class Auto(CompiledAgent):
     @property
     def _may_classify(self) -> bool:
         spec = self.spec
-        is_excluded = spec.has_arm_features or spec.n_arms > _MOST_CLASSES
-        return self._is_dense and spec.action_range is None and not is_excluded
+        is_excluded = spec.has_arm_features or spec.action_range or spec.n_arms > _MOST_CLASSES
+        return not is_excluded and self._is_dense
 
     def start_state(self) -> Any:
         self._switched_at = 0
-        if on_a_range.suits_a_range(self._numbers):
+        if on_a_range.suits_a_range(numbers := self.spec.dense()):
             stage = self._fresh(OnARangeState, 0)
         else:
             opens = self._may_classify and self.spec.budget is None
             stage = self._fresh(OpeningState if opens else RegressionState, 0)
-        return stage if self.spec.dense_part is None else start_mixed(self.spec, stage)
+        return stage if numbers is self.spec else start_mixed(self.spec, stage)
 
     def spend_model(self) -> Any:
         return start_spend_model(self.spec)
@@ -174,7 +160,7 @@ class Auto(CompiledAgent):
         return note_size(self.spec.n_arms) if self._may_classify else 0
 
     def next_refit(self) -> int:
-        return self._stage.next_refit(self.rounds_learned) if self._refits else NEVER
+        return self._stage.next_refit(self.rounds_learned)
 
     def refit(self) -> None:
         """Move on to another stage if the rounds call for it, and else let this one refit."""
@@ -205,7 +191,7 @@ class Auto(CompiledAgent):
                 state.refit(self.rounds_learned)
         elif isinstance(state, OnARangeState):
             self._refit_on_a_range(state)
-        elif self._refits:
+        else:
             self._stage = state.refit(self.rounds_learned) or state
 
     def _refit_on_a_range(self, state: OnARangeState) -> None:
@@ -220,11 +206,11 @@ class Auto(CompiledAgent):
 
     def keep(self, keeper: Keeper) -> None:
         keeper.migrate(self._name_the_stage)
-        if self._is_offered:
+        if self.spec.has_codes:
             return super().keep(keeper)
         self._switched_at = keeper.number("switched_at", self._switched_at)
         own = _STAGES.index(type(self._stage))
-        most = 3 if on_a_range.suits_a_range(self._numbers) else 2
+        most = 3 if on_a_range.suits_a_range(self.spec.dense()) else 2
         stage = keeper.number("stage", own, least=0 if self._may_classify else 2, most=most)
         start = keeper.number("start", self._stage.start, most=NEVER // 2)
         if keeper.loading:
@@ -247,16 +233,16 @@ class Auto(CompiledAgent):
 
     def _fresh(self, stage: type, start: int, levels: ArrayLike = (0, 1)) -> Any:
         """A state whose first round is `start`."""
-        spec, own_key = self._numbers, key(self.run_seed, Purpose.AGENT)
-        if self._is_offered:
+        spec, own_key = self.spec.dense(), key(self.run_seed, Purpose.AGENT)
+        if spec.has_codes:
             return start_among_candidates(spec, own_key, start)
         if stage is OnARangeState:
             return on_a_range.start_on_a_range(spec, own_key)
         if stage is MulticlassState:
             return start_multiclass(spec, own_key, start, levels, self._floor)
-        if stage is RegressionState or spec.sparse:
-            return start_regression(spec, own_key, start)
-        return start_opening(spec)
+        if stage is OpeningState:
+            return start_opening(spec)
+        return start_regression(spec, own_key, start)
 
     def _start_over(
         self,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cb_gym import Spec
-from cb_gym.compiled import Keeper, Turn, by_reference, choose, implements, kernel, learn
+from cb_gym.compiled import NEVER, Keeper, Turn, by_reference, choose, implements, kernel, learn
 
 from ..common.distributions import greedy, least_allowed, normalise
 from ..common.model_agent import predicted_losses
@@ -15,7 +15,7 @@ from ..models.pooled import Blend, latest_error
 from ..models.spend import charged
 from .autoregression import Autoregression, correction, note_error, start_autoregression
 from .extrapolation import Extrapolation, is_extrapolated, note_loss, start_extrapolation
-from .sparse_stack import start_sparse_stack
+from .sparse_stack import SparseStack, start_sparse_stack
 
 _OPTIMISM, _SPARSE_OPTIMISM = 1.0, 1.2  # In stds.
 # Each arm gets at least this times √(t/K) plays: steady losses may hide a rare and much better one.
@@ -48,9 +48,13 @@ class RegressionState(NamedTuple):
         return self._replace(model=charged(self.model, *terms), extrapolation=unseen)
 
     def next_refit(self, learned: int) -> int:
+        if isinstance(self.model, SparseStack):  # It learns online.
+            return NEVER
         return self.start + Blend().next_refit(self.model, learned - self.start)
 
     def refit(self, learned: int) -> "RegressionState":
+        if isinstance(self.model, SparseStack):
+            return self
         return self._replace(model=Blend().refit(self.model, learned - self.start))
 
 

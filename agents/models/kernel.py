@@ -65,7 +65,7 @@ class Kernel(Model):
     they share the weights. With m landmarks, a prediction costs O(md + Km²).
 
     Args:
-        landmarks: m; by default 128, or fewer with more than 16 arms.
+        landmarks: m; by default 128, or fewer with more than 16 fixed arms.
         bandwidth: the kernel is exp(−squared distance/(bandwidth·its mean between landmarks)),
             on features scaled by rank and size.
         ridge: the variance of the noise, over that of the prior.
@@ -86,7 +86,8 @@ class Kernel(Model):
                 positive(name, getattr(self, name))
 
     def start(self, spec: Spec, key: int) -> KernelState:
-        count = int(self.landmarks or np.clip(math.isqrt(_PRODUCTS // spec.n_arms), 16, 128))
+        arms = spec.n_arms if spec.actions.slot().keeps_places else 1  # Candidates may get more.
+        count = int(self.landmarks or np.clip(math.isqrt(_PRODUCTS // arms), 16, 128))
         heads, ridge = spec.n_heads, float(self.ridge or 0.25)
         columns = np.zeros((spec.context_shape[-1], count), np.float32)
         none_yet = np.zeros((count, count), np.float32), 1.0, np.zeros(count, np.float32)

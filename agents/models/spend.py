@@ -64,10 +64,11 @@ def start_spend_model(spec: Spec) -> Any:
         rest = Ridge(_RESIDUAL_RIDGE, standardise=False).start(spec, 0)
         scratch = np.zeros(len(features), np.float32), np.zeros(spec.n_arms)
         return MixedSpendState(start_spend_model(spec.dense()), rest, features, *scratch)
-    if not spec.sparse and spec.n_heads * spec.context_shape[-1] ** 2 > _MOST_COVARIANCES:
-        return SpendState(OnlineLinear().start(spec, 0))
-    ridge = _SPARSE_RIDGE if spec.sparse else _RIDGE
-    return SpendState(Ridge(ridge, standardise=False).start(spec, 0))
+    if spec.sparse:
+        return SpendState(Ridge(_SPARSE_RIDGE, standardise=False).start(spec, 0))
+    is_large = spec.n_heads * spec.context_shape[-1] ** 2 > _MOST_COVARIANCES
+    model = OnlineLinear() if is_large else Ridge(_RIDGE, standardise=False)
+    return SpendState(model.start(spec, 0))
 
 
 @implements(predict_spend, SpendState)

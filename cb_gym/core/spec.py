@@ -152,13 +152,8 @@ class Spec:
                 )
 
     def dense(self) -> "Spec":
-        """The problem as a model sees it that reads only the `dense_part` of sparse contexts."""
-        if self.dense_part is None:
-            raise InputError("This problem's contexts have no dense_part.")
-        features, quantiles = self.dense_part
-        blank: dict[str, Any] = dict.fromkeys(("dense_part", "sample", "feature_names", "encoder"))
-        shape = (len(features),)
-        return replace(self, context_shape=shape, quantiles=quantiles, sparse=False, **blank)
+        """Where contexts have a `dense_part`, the problem with that alone. Otherwise itself."""
+        return self.contexts.without_words(self)
 
     def projected(self, most: int = DIRECTIONS) -> "Spec":
         """The problem as an agent sees it that reads only numbers.

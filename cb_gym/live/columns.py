@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.contexts.summary import described
 from ..core.spec import Spec
-from ..data.columns.fitting import described
 from ..data.logs.decider_settings import unpacked
 from ..data.records import fit_candidates, fit_records
 from ..data.row_by_row import MOST_FITTED

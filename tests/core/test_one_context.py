@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import needs_rl
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 
@@ -12,7 +13,8 @@ import cb_gym
 from cb_gym import CBGymWarning, InputError, SparseRows, Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* reads only numbers")
-OF_NUMBERS = ["forest", "kernel-ucb", "neural-linear", "squarecb(model='trees')"]
+NEURAL = pytest.param("neural-linear", marks=needs_rl)
+OF_NUMBERS = ["forest", "kernel-ucb", NEURAL, "squarecb(model='trees')"]
 
 
 def shop(rounds, seed=0, count=4, dearer=0.0):
@@ -84,6 +86,19 @@ def test_an_agent_of_numbers_learns_among_candidates_and_takes_more_of_them(name
     assert -cb_gym.score(env_of(wider), agent).loss > 0.85 * best_rate(wider)
     arms = [{"id": f"item-{price}", "price": price, "brand": "a"} for price in (0, 9, 4)]
     assert agent.act({"budget": 4.2}, arms=arms, deterministic=True).action == 2
+
+
+@pytest.mark.parametrize("model", ["trees", "kernel", "neighbours", "network", "network-ridge"])
+def test_room_for_many_more_candidates_changes_nothing_that_was_learned(model):
+    if model.startswith("network"):
+        pytest.importorskip("torch")
+    name = f"squarecb(model={model!r})"
+    agent = cb_gym.run(env_of(shop(200)), name, seeds=1, keep_agents=True, progress=False).agent()
+    arms = [{"price": price, "brand": "a"} for price in (1, 5, 9)]
+    before = agent.expected_losses({"budget": 5}, arms=arms)
+    agent.make_room(500)
+    assert np.ptp(before) > 0
+    assert agent.expected_losses({"budget": 5}, arms=arms) == pytest.approx(before)
 
 
 def test_a_run_of_such_an_agent_plays_as_act_and_update_do():

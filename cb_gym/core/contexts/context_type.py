@@ -75,6 +75,10 @@ class ContextType:
         """The `Spec` of an agent that reads only numbers; see `Spec.projected`."""
         return spec
 
+    def without_words(self, spec: Any) -> Any:
+        """See `Spec.dense`."""
+        return spec
+
     def for_agent(self, spec: Any, agent: Any) -> Any:
         """The `Spec` as a built-in agent takes it."""
         return spec
@@ -129,6 +133,14 @@ class ContextType:
     def served(self, contexts: Any, sparse: bool) -> Any:
         """A block's contexts as observations: SciPy rows if the user asked for `sparse` ones."""
         return SparseRows.of(contexts).tocsr() if sparse else contexts.copy()
+
+    def flat_space(self, spec: Any) -> Any:
+        """That of what `flat` gives."""
+        return spec.observation_space()
+
+    def flat(self, context: Any, observation: Any) -> Any:
+        """What learners get of a user's own env, which gave this context as this observation."""
+        return context
 
     def served_one(self, context: Any, sparse: bool) -> Any:
         return self.served(context, sparse)

@@ -12,10 +12,10 @@ from .clusters import Clusters
 from .context import UNBOUNDED, Context
 from .context_type import MOST_LISTED, NO_DENSE_PART, ContextType
 from .projection import MOST_COPIED, Projection, projection_for
-from .sparse import SparseRows, checked_width
+from .sparse import SparseBox, SparseRows, checked_width
+from .summary import QUANTILE_LEVELS
 
 _USUAL_NON_ZEROS = 48
-_QUANTILE_LEVELS = 33
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class SparseContexts(ContextType):
             steps = np.diff(places.ravel(), prepend=-1, append=width)
             if not (places.dtype.kind in "iu" and places.ndim == 1 and steps.min() > 0):
                 raise InputError(NO_DENSE_PART)
-            spec.dense()
+            self.without_words(spec)
 
     @property
     def values_a_round(self) -> int:
@@ -57,7 +57,7 @@ class SparseContexts(ContextType):
         projection = projection_for(self.shape[0], most, spec.sample, self.number_places)
         quantiles = clusters = None
         if spec.sample is not None and len(spec.sample) and projection.size:
-            levels, rows = np.linspace(0, 1, _QUANTILE_LEVELS), projection(spec.sample)
+            levels, rows = np.linspace(0, 1, QUANTILE_LEVELS), projection(spec.sample)
             quantiles = np.quantile(rows, levels, axis=0, method="nearest").T
             clusters = Clusters(rows, spec.n_arms)
         return replace(
@@ -72,6 +72,13 @@ class SparseContexts(ContextType):
             dense_part=None,
             projection=projection,
         )
+
+    def without_words(self, spec: Any) -> Any:
+        if self.dense_part is None:
+            return spec
+        blank = dict.fromkeys(("dense_part", "sample", "feature_names", "encoder"))
+        shape, quantiles = self.number_places.shape, self.dense_part[1]
+        return replace(spec, context_shape=shape, quantiles=quantiles, sparse=False, **blank)
 
     def for_agent(self, spec: Any, agent: Any) -> Any:
         """Narrow rows are best written out for all."""
@@ -91,6 +98,12 @@ class SparseContexts(ContextType):
     def parts(self, contexts: Any) -> Context:
         numbers, rest = self._arrays(contexts).split(self.number_places)
         return Context.of(len(rest), numbers=numbers, sparse=rest)
+
+    def flat_space(self, spec: Any) -> Any:
+        return SparseBox(self.shape[0])
+
+    def flat(self, context: Any, observation: Any) -> Any:
+        return observation
 
     def listed(self, row: Any) -> tuple[np.ndarray, np.ndarray]:
         return row.listed if self.projection is None else super().listed(row)

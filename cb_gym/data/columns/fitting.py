@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import hstack
 
-from ...core.contexts.clusters import Clusters
 from ...core.contexts.sparse import SparseRows, checked_width
 from ...core.errors import InputError
 from ...core.memory import aligned_zeros
@@ -30,7 +29,6 @@ MAX_CATEGORIES = 2**22
 POOLED = -1
 """Stands for the position of a frame's pool."""
 
-_QUANTILE_LEVELS = 33
 _SAMPLED_ROWS = 20_000
 _ROWS_TO_TELL_TEXT = 500
 _FEW_VALUES = 64
@@ -131,35 +129,12 @@ def encode(
     return matrix, columns, reports
 
 
-def described(contexts: Any, n_arms: int, encoder: Any) -> dict[str, Any]:
-    """What a `Spec` says of these features, which `encoder` gave if there is one."""
-    if not isinstance(contexts, SparseRows):
-        quantiles = feature_quantiles(contexts)
-        ends, clusters = (quantiles[:, 0], quantiles[:, -1]), Clusters(contexts, n_arms)
-        return {"bounds": ends, "quantiles": quantiles, "clusters": clusters}
-    values = contexts.listed[1]
-    bounds = float(values.min(initial=0)), float(values.max(initial=0))
-    sample = contexts[:: -(-len(contexts) // _SAMPLED_ROWS)]
-    dense_part = None
-    if encoder is not None and len(features := encoder.dense_features):
-        dense_part = features, feature_quantiles(sample.tocsr()[:, features].toarray())
-    return {"bounds": bounds, "sparse": True, "sample": sample, "dense_part": dense_part}
-
-
 def narrow(frame: Frame, positions: Iterable[int]) -> None:
     """Round these features in place, as `encode` will, to free memory for the matrix."""
     types = frame.cells.dtypes.tolist()
     for at in positions:
         if types[at] == np.float64 and frame.reading.missing is None:
             frame.cells.isetitem(at, rounded(frame.cells.iloc[:, at].to_numpy()))
-
-
-def feature_quantiles(matrix: np.ndarray) -> np.ndarray:
-    """`(features, levels)`, from evenly spaced rows, with each feature's true extremes."""
-    sample = np.sort(matrix[:: -(-len(matrix) // _SAMPLED_ROWS)], axis=0)
-    quantiles = sample[np.linspace(0, len(sample) - 1, _QUANTILE_LEVELS).round().astype(int)]
-    quantiles[0], quantiles[-1] = matrix.min(axis=0), matrix.max(axis=0)
-    return quantiles.T.copy()
 
 
 def rounded(values: np.ndarray) -> np.ndarray:

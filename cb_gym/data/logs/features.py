@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.contexts.candidates import Candidates
 from ...core.contexts.sparse import SparseRows
+from ...core.contexts.summary import described
 from ...core.errors import InputError
-from ..columns.fitting import described
 from ..columns.hashing import WIDE, csr
 from ..encoder import Encoder, scaled
 from ..limits import MAX_VALUES, check_size

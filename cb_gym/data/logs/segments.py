@@ -41,14 +41,14 @@ class Segments:
     def sums(self, *terms: Any) -> list[np.ndarray]:
         """Each term summed within each segment, as `(kinds of segment, m, places)`.
 
-        A term is `(m, rows)`; or a weight for each row, the one of `m` groups that it is in, and `m`.
+        A term is `(m, rows)`; or each row's weight, its group among `m`, and `m`.
         """
         found: list[list[np.ndarray]] = [[] for _ in terms]
         for values in self.values.T:
             sample = np.sort(values[:: -(-len(values) // _ROWS_FOR_EDGES)])
             edges = sample[(np.array(_QUANTILES) * len(sample)).astype(int)]
             # With ties, a bin between two edges may be empty.
-            bins = sum((values > x).view(np.int8) + (values >= x).view(np.int8) for x in edges)
+            bins: Any = sum((values > x).view(np.int8) + (values >= x).view(np.int8) for x in edges)
             at_edges = np.array([(edges < x).sum() + (edges <= x).sum() for x in edges])[:, None]
             sides = np.vstack([at_edges < _BINS, at_edges > _BINS])
             members = np.vstack([sides, ~sides]).astype(float)

@@ -19,6 +19,7 @@ APPLICATION_ID = int.from_bytes(b"cbgm")
 
 _PAUSE = 0.0005
 _MOST_WAL_BYTES = 2**22
+_PAGE_BYTES = 1024  # A commit writes a whole page of each table that it touches.
 _TURNS_A_LOOK = 8  # At the size of the WAL.
 
 
@@ -249,6 +250,7 @@ def new_file(path: str | os.PathLike[str], journal_mode: str) -> Iterator[sqlite
         target.parent.mkdir(parents=True, exist_ok=True)
         with _scratch(target) as scratch:
             with contextlib.closing(_opened(scratch)) as connection:
+                connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
                 yield connection
                 connection.execute(f"PRAGMA journal_mode = {journal_mode}")
             os.link(scratch, target)

@@ -30,7 +30,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         self.bandit_spec = spec = Spec.of(env, loss_range)
         self.loss_range = spec.declared_range
         self._greatest_loss: float | None = None
-        self.observation_space = env.observation_space if spec.sparse else spec.observation_space()
+        self.observation_space = spec.contexts.flat_space(spec)
         self.action_space = spec.actions.env_space()
         self._contexts, self._actions = spec.contexts, spec.actions
         self.expected_losses = None if expectation(env) is None else self._expected_losses
@@ -55,7 +55,7 @@ class ForeignEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         if not self._drawn:
             self._draw(seed, options)
         self.env, (observation, context, self._mask), info = self._drawn[0]
-        self._context = observation if self.bandit_spec.sparse else context
+        self._context = self._contexts.flat(context, observation)
         self._in_round = True
         return self._context.copy(), {**info, "action_mask": self._mask.astype(np.int8)}
 

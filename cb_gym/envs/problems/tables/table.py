@@ -8,13 +8,13 @@ from gymnasium import spaces
 
 from ....core.block import Block
 from ....core.contexts.observations import WHITE
+from ....core.contexts.summary import described
 from ....core.contexts.table_rows import are_unscaled
 from ....core.errors import InputError
 from ....core.problem import Problem
 from ....core.seeds import Purpose, generator, key
 from ....core.settings import flag
 from ....core.spec import Spec
-from ....data.columns.fitting import described
 from ....data.encoder import Encoder
 from ....data.frame import Column
 from ....data.long_table import load_long_table

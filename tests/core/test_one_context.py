@@ -154,6 +154,14 @@ def test_such_an_agent_serves_a_decider_and_learns_from_its_log(tmp_path):
     assert taught.act({"budget": 8}, arms=[{"price": 1}, {"price": 8}], deterministic=True).arm == 1
 
 
+def test_an_outcome_model_of_scikit_learn_reads_the_numbers_of_candidates(tmp_path):
+    cb_gym.run(env_of(table := shop(2000)), "uniform", seeds=1, logs=tmp_path, progress=False)
+    log = cb_gym.read_log(next(tmp_path.rglob("*.parquet")))
+    agent = cb_gym.warm_start("forest", log)
+    direct = cb_gym.evaluate(log, agent, model="forest")["dm"].value
+    assert -direct == pytest.approx(best_rate(table), abs=0.15)
+
+
 def test_a_score_on_another_table_of_candidates_reads_it_in_the_agents_own_units():
     agent = cb_gym.run(env_of(shop(4000)), "auto", seeds=1, keep_agents=True).agent()
     dearer = shop(400, seed=1, dearer=100)  # Its prices are standardised quite otherwise.

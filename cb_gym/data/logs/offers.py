@@ -21,7 +21,7 @@ from .features import MOST_COMMON, Features, Rows, SparseFeatures
 
 _MOST_NAMESPACES = 24
 _OTHERS = "default"
-_BUCKETS = 2**14  # For the categories of each side.
+_BUCKETS = 2**20  # For the categories of each side.
 
 
 @dataclass(frozen=True, eq=False)

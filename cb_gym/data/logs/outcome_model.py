@@ -161,12 +161,14 @@ def _fit(log: Log, rows: np.ndarray, regressor: Any, shared: Callable[..., Any])
         return lambda x: np.clip(model.predict(x), low, high)
 
     if features.n_arms is not None:
-        pooled = fitted(features.take_arm(rows, log.actions[rows]), log.outcomes[rows])
+        played = features.take_arm(rows, log.actions[rows])
+        used = np.union1d(played.indices, 0) if hasattr(played, "indices") else slice(None)
+        pooled = fitted(played[:, used], log.outcomes[rows])
 
         def predict_pooled(at: np.ndarray) -> np.ndarray:
             table = np.full((len(at), log.n_arms), mean)
             places, arms = np.nonzero(np.ones_like(table) if log.masks is None else log.masks[at])
-            table[places, arms] = pooled(features.take_arm(at[places], arms))
+            table[places, arms] = pooled(features.take_arm(at[places], arms)[:, used])
             return table
 
         return predict_pooled

@@ -116,7 +116,7 @@ def test_no_one_can_write_during_a_checkpoint(create, monkeypatch):
         return connection
 
     monkeypatch.setattr(sqlite3, "connect", traced)
-    serve(decider := create(), 500)
+    serve(decider := create(), 2000)
     assert decider._file.execute("PRAGMA wal_autocheckpoint") == [(0,)]
     assert set(outcomes) == {"locked"}
     assert len(outcomes) < 10

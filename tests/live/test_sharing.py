@@ -175,7 +175,8 @@ def test_opening_reads_one_snapshot_and_the_events_since(create):
         Decider(decider.path)
 
 
-def test_a_full_disk_is_a_clear_error_that_leaves_the_file_and_the_agent_whole(create):
+def test_a_full_disk_is_a_clear_error_that_leaves_the_file_and_the_agent_whole(create, monkeypatch):
+    monkeypatch.setattr("cb_gym.live.replica._EVENTS_A_SNAPSHOT", 5)  # The last pages hold few.
     decider = create("squarecb")
     ids = [decider.decide({"at": at}).id for at in range(600)]
     ((pages,),) = query(decider.path, "PRAGMA page_count")

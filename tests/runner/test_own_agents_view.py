@@ -113,7 +113,8 @@ def test_a_trainer_gets_the_features_too_and_keeps_to_them(library, tmp_path):
         trainer = cb_agents.SB3(pytest.importorskip("stable_baselines3").A2C)
     else:
         trainer = cb_agents.TrainWith(trained_ridge)
-    results = cb_gym.run(env := ratings(), trainer, 100, 1, keep_agents=True)
+    with pytest.warns(UserWarning, match="reads only numbers"):
+        results = cb_gym.run(env := ratings(), trainer, 100, 1, keep_agents=True)
     results.agent().save(tmp_path / "agent.npz")
     agent = cb_agents.load(tmp_path / "agent.npz", allow_pickle=True)
     seen = (

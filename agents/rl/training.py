@@ -64,7 +64,7 @@ class RLAgent(BaseAgent):
         return NetworkInput(self._space)
 
     def restore(self, parts: dict[str, Any], seed: int | None) -> None:
-        """Files of version 2 were trained on the codes."""
+        """An agent in a file of version 2 learned on candidates' codes, and keeps to them."""
         if parts["spec"].has_codes and "sees_features" not in (parts["learned"] or ()):
             vars(self)["reads_codes"] = True
         super().restore(parts, seed)

@@ -113,6 +113,16 @@ def test_a_run_of_such_an_agent_plays_as_act_and_update_do():
     assert np.mean(losses) == pytest.approx(fused)
 
 
+def test_such_an_agent_learns_from_late_losses_alike_in_workers():
+    env, settings = env_of(shop(800)), {"seeds": 2, "delay": cb_gym.Delay(20), "progress": False}
+    here, in_workers = (
+        cb_gym.run(env, ["forest", "uniform"], jobs=jobs, **settings).summary() for jobs in (1, 2)
+    )
+    assert here.loss.tolist() == in_workers.loss.tolist()
+    losses = here.set_index("agent").loss
+    assert losses["forest"] < 1.25 * losses["uniform"]
+
+
 @pytest.mark.parametrize("settings", [{"slate": 2}, {"spend": "price", "budget": 4.0}])
 def test_such_an_agent_plays_slates_and_keeps_a_budget(settings):
     env = env_of(shop(1500).assign(size=lambda rows: rows.price), **settings)

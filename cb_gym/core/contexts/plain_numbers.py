@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-NUMBER_TYPES = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+from .context import UNBOUNDED
 
-_LARGEST = float(np.finfo(np.float32).max)
+NUMBER_TYPES = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 
 
 class PlainNumbers:
@@ -31,7 +31,7 @@ class PlainNumbers:
             numbers = np.fromiter(cells, float, len(cells)).reshape(-1, len(self.names))
         except (KeyError, OverflowError):
             return None
-        if not np.abs(numbers).max(initial=0) <= _LARGEST:
+        if not np.abs(numbers).max(initial=0) <= UNBOUNDED:
             return None
         if not len(self._terms):
             return numbers

@@ -49,11 +49,12 @@ class Segments:
             edges = sample[(np.array(_QUANTILES) * len(sample)).astype(int)]
             # With ties, a bin between two edges may be empty.
             bins: Any = sum((values > x).view(np.int8) + (values >= x).view(np.int8) for x in edges)
+            bins = bins.astype(np.intp)
             at_edges = np.array([(edges < x).sum() + (edges <= x).sum() for x in edges])[:, None]
             sides = np.vstack([at_edges < _BINS, at_edges > _BINS])
             members = np.vstack([sides, ~sides]).astype(float)
             for own, term in zip(found, terms, strict=True):
-                own.append(members @ _histogram(bins.astype(np.intp), term).T)
+                own.append(members @ _histogram(bins, term).T)
         return [np.stack(own, axis=-1) if own else np.zeros((0, 1, 0)) for own in found]
 
     def critical_score(self, tests_each: int = 1) -> float:
@@ -65,9 +66,8 @@ class Segments:
 def _histogram(bins: np.ndarray, term: Any) -> np.ndarray:
     if isinstance(term, tuple):
         weights, groups, count = term
-        return np.bincount(groups * len(_BINS) + bins, weights, count * len(_BINS)).reshape(
-            count, -1
-        )
+        sums = np.bincount(groups * len(_BINS) + bins, weights, count * len(_BINS))
+        return sums.reshape(count, -1)
     if len(term) > len(_BINS):
         return term @ (bins[:, None] == _BINS).astype(term.dtype)
     return np.array([np.bincount(bins, each, len(_BINS)) for each in term])
